@@ -1,0 +1,1 @@
+//! Syncs EndpointSlices through a kube client.
