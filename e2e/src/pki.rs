@@ -1,0 +1,46 @@
+//! The control plane's keys and certificates.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+use crate::Sandbox;
+
+const SERVER_NAMES: [&str; 4] = ["127.0.0.1", "localhost", "kubernetes", "kubernetes.default.svc"];
+
+/// PEM files, named as kubeadm names them.
+#[derive(Clone, Debug)]
+pub struct Pki {
+    /// The authority behind the serving certificate, which the API server also trusts for clients.
+    pub ca_cert: PathBuf,
+    /// Its key.
+    pub ca_key: PathBuf,
+    /// A serving certificate for 127.0.0.1 and the API server's names in a cluster. Proxies may share it.
+    pub server_cert: PathBuf,
+    /// Its key.
+    pub server_key: PathBuf,
+    pub(crate) token_signing_key: PathBuf,
+    pub(crate) token_public_key: PathBuf,
+}
+
+impl Pki {
+    pub(crate) fn generate(sandbox: &Sandbox) -> Result<Self> {
+        let mut authority = CertificateParams::default();
+        authority.distinguished_name.push(DnType::CommonName, "e2e authority");
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+
+        let server_key = KeyPair::generate()?;
+        let server = CertificateParams::new(SERVER_NAMES.map(String::from))?;
+        let token_key = KeyPair::generate()?;
+        Ok(Self {
+            ca_cert: sandbox.write("ca.crt", authority.pem())?,
+            ca_key: sandbox.write("ca.key", authority.key().serialize_pem())?,
+            server_cert: sandbox.write("apiserver.crt", server.signed_by(&server_key, &authority)?.pem())?,
+            server_key: sandbox.write("apiserver.key", server_key.serialize_pem())?,
+            token_signing_key: sandbox.write("sa.key", token_key.serialize_pem())?,
+            token_public_key: sandbox.write("sa.pub", token_key.public_key_pem())?,
+        })
+    }
+}
