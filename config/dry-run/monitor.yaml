@@ -1,0 +1,28 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: endpointslice-controller
+spec:
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: endpointslice-controller-dry-run
+  podMetricsEndpoints:
+    - port: metrics
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: endpointslice-controller
+spec:
+  groups:
+    - name: endpointslice-controller-dry-run
+      rules:
+        - alert: EndpointSlicesStale
+          expr: endpoint_slice_controller_dry_run_differing_services{job="endpointslice-controller-dry-run"} > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: The slices of {{ $value }} Services do not match their Pods.
+            description: The dry run's log names them, and `endpointslice-controller plan -A` shows the difference.

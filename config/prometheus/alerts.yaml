@@ -1,0 +1,53 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: endpointslice-controller
+spec:
+  groups:
+    - name: endpointslice-controller
+      rules:
+        - alert: EndpointSliceControllerNoLeader
+          expr: absent(endpoint_slice_controller_leader{job="endpointslice-controller"} == 1)
+          for: 1m
+          labels:
+            severity: critical
+          annotations:
+            summary: No replica is leading, so EndpointSlices do not follow their Pods.
+            description: Check that the Pods run, and read their logs for the API server or the Lease.
+        - alert: EndpointSliceControllerWatchDown
+          expr: endpoint_slice_controller_watch_up{job="endpointslice-controller"} == 0
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.pod }} cannot watch {{ $labels.resource }}."
+            description: A leader in this state misses changes, and a standby will not take over.
+        - alert: EndpointSliceControllerChangesWaiting
+          expr: endpoint_slice_controller_oldest_waiting_change_seconds{job="endpointslice-controller"} > 60
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: A change has waited {{ $value | humanizeDuration }} for its write.
+            description: Look for FailedToUpdateEndpointSlices events. If there are none, raise --kube-api-qps.
+        # 404 and 409 are the ordinary outcome of a race, and are settled by the next write.
+        - alert: EndpointSliceControllerWritesFailing
+          expr: |-
+            sum by (code) (rate(endpoint_slice_controller_api_requests_total{
+              job="endpointslice-controller", resource="endpointslices",
+              verb=~"create|update|delete", code!~"2..|404|409"
+            }[5m])) > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Slice writes keep failing with {{ $labels.code }}.
+            description: FailedToUpdateEndpointSlices events name the Services and the cause.
+        - alert: EndpointSliceControllerOtherWriter
+          expr: increase(endpoint_slice_controller_foreign_edits_total{job="endpointslice-controller"}[5m]) > 5
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: Another writer keeps changing the controller's slices.
+            description: Append -endpointslice to --controllers of every kube-controller-manager.
