@@ -25,6 +25,8 @@ mod cluster;
 mod control_plane;
 mod controller;
 pub mod exact;
+mod fault_proxy;
+pub mod manifests;
 mod metrics;
 mod pki;
 mod port;
@@ -39,6 +41,7 @@ pub use builders::{NodeBuilder, PodBuilder, ServiceBuilder, node, pod, pod_ip, s
 pub use cluster::{Namespace, Nodes};
 pub use control_plane::{ADMIN_TOKEN, ControlPlane, ControlPlaneBuilder};
 pub use controller::{Controller, ControllerBuilder, Implementation};
+pub use fault_proxy::{Call, FaultProxy, Treatment};
 pub use metrics::{Metrics, Sample};
 pub use pki::Pki;
 pub use port::Port;

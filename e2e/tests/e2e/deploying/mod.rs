@@ -1,0 +1,6 @@
+//! The files under `config/` and the recipes of `docs/deploying.md`.
+
+mod identities;
+mod monitoring;
+mod recipes;
+mod rollout;

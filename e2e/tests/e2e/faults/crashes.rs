@@ -1,0 +1,125 @@
+//! The controller, the API server or etcd dies.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use e2e::{ControlPlane, Signal, Treatment, pod, service};
+use http::StatusCode;
+use serde_json::json;
+
+use super::scene::Scene;
+
+#[tokio::test]
+async fn controller_killed_amid_scaling_is_made_good_by_the_next() -> Result<()> {
+    let scene = Scene::new().await?;
+    let watcher = scene.shop.watch_slices().await?;
+    for round in 1..=4 {
+        // Slow enough that the kill finds work left over.
+        let slow = ["--leader-elect=false", "--kube-api-qps=5", "--kube-api-burst=1"];
+        let controller = scene.controller().args(slow).start().await?;
+        let started = Instant::now();
+        let scale = async {
+            scene.shop.create_pods((0..15).map(|index| pod("web", round * 100 + index))).await?;
+            for index in (0..10).filter(|_| round > 1) {
+                scene.shop.delete_pod(&format!("web-{}", (round - 1) * 100 + index)).await?;
+            }
+            Ok(())
+        };
+        let kill = async {
+            watcher.wait_for(|write| write.seen > started).await?;
+            controller.stop(Signal::KILL).await
+        };
+        tokio::try_join!(scale, kill)?;
+    }
+
+    let _leader = scene.lead(scene.controller()).await?;
+    scene.expect_recovery().await
+}
+
+#[tokio::test]
+async fn api_server_restart_is_ridden_out() -> Result<()> {
+    let mut scene = Scene::new().await?;
+    let _leader = scene.lead(scene.controller()).await?;
+
+    scene.plane.start_api_server().await?;
+    let returned = Instant::now();
+    scene.churn().await?;
+    scene.wait_until_exact().await?;
+    println!("exact {:.2?} after the API server's return", returned.elapsed());
+    scene.expect_recovery().await
+}
+
+#[tokio::test]
+async fn expired_version_brings_a_relist_that_finds_the_missed_deletions() -> Result<()> {
+    let mut scene = Scene::new().await?;
+    scene.shop.create_service(&service("doomed").selecting("web")).await?;
+    scene.shop.create_service(&service("idle")).await?;
+    let (leader, proxy) = scene.lead_through_proxy().await?;
+    let relists = async || {
+        anyhow::Ok(
+            leader.metrics().await?.sum("endpoint_slice_controller_relists_total", &[("resource", "pods")]),
+        )
+    };
+    let relists_before = relists().await?;
+
+    proxy.treat(|_| Treatment::Refuse(StatusCode::BAD_GATEWAY));
+    proxy.close_connections();
+    scene.churn().await?;
+    scene.shop.delete_service("doomed").await?;
+    for slice in [scene.shop.slices("doomed").await?, scene.shop.slices("idle").await?].concat() {
+        scene.shop.delete_slice(&slice.metadata.name.unwrap_or_default()).await?;
+    }
+    // A new server has no history, so it answers 410 to the versions that the controller holds.
+    scene.plane.start_api_server().await?;
+    proxy.heal();
+
+    scene.wait_until_exact().await?;
+    assert!(relists().await? > relists_before);
+    scene.expect_recovery().await
+}
+
+#[tokio::test]
+async fn etcd_restored_from_an_older_snapshot_is_noticed() -> Result<()> {
+    let mut scene = Scene::new().await?;
+    let _leader = scene.lead(scene.controller()).await?;
+    let snapshot = scene.plane.sandbox().path().join("snapshot");
+    // The files of a frozen etcd are what a power cut would leave, which it can start from.
+    scene.plane.etcd()?.signal(Signal::STOP)?;
+    copy_etcd_data(&scene.plane, &snapshot).await?;
+    scene.plane.etcd()?.signal(Signal::CONT)?;
+
+    // A future that will never have happened, long enough that the restored revisions stay below it.
+    for step in 0..150 {
+        scene
+            .shop
+            .patch_pod("web-0", json!({"metadata": {"annotations": {"step": step.to_string()}}}))
+            .await?;
+    }
+    scene.shop.create_service(&service("ghost").selecting("web")).await?;
+    scene.churn().await?;
+    scene.expect_recovery().await?;
+    let lost_revision = scene.revision().await?;
+
+    scene.plane.stop_api_server();
+    scene.plane.stop_etcd();
+    std::fs::remove_dir_all(scene.plane.etcd_data_dir())?;
+    std::fs::rename(snapshot, scene.plane.etcd_data_dir())?;
+    scene.plane.start_etcd().await?;
+    scene.plane.start_api_server().await?;
+
+    scene.shop.set_ready("web-5", false).await?;
+    scene.shop.delete_pod("web-7").await?;
+    scene.expect_recovery().await?;
+    assert!(
+        scene.revision().await? < lost_revision,
+        "the controller only waited for the revisions to catch up"
+    );
+    Ok(())
+}
+
+async fn copy_etcd_data(plane: &ControlPlane, target: &std::path::Path) -> Result<()> {
+    let mut command = plane.sandbox().command("cp");
+    let copy = plane.sandbox().spawn(command.arg("-R").arg(plane.etcd_data_dir()).arg(target))?;
+    ensure!(copy.wait().await?.success(), "{}", copy.log());
+    Ok(())
+}

@@ -1,0 +1,9 @@
+//! Each fault must end with exact slices, none leaked, and no healthy endpoint withdrawn along the way.
+
+mod crashes;
+mod credentials;
+mod leadership;
+mod network;
+mod refusals;
+mod saturation;
+mod scene;
