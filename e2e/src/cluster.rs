@@ -64,6 +64,11 @@ impl Namespace {
         &self.name
     }
 
+    /// The Nodes of its cluster.
+    pub fn nodes(&self) -> Nodes {
+        Nodes::new(self.client.clone())
+    }
+
     /// The API of any namespaced kind.
     pub fn api<K>(&self) -> Api<K>
     where

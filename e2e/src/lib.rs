@@ -19,6 +19,7 @@
 //! ```
 
 mod assets;
+mod barrier;
 mod binary;
 mod builders;
 mod cluster;
@@ -36,6 +37,7 @@ mod wait;
 mod watcher;
 
 pub use assets::Assets;
+pub use barrier::Barrier;
 pub use binary::{cargo_build, controller_binary};
 pub use builders::{NodeBuilder, PodBuilder, ServiceBuilder, node, pod, pod_ip, service};
 pub use cluster::{Namespace, Nodes};
