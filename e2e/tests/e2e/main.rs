@@ -1,6 +1,13 @@
 //! Tests on a real etcd and kube-apiserver, one module to a topic.
 
+mod demo;
 mod deploying;
+mod differential;
+mod every_field;
 mod faults;
+mod handover;
 mod harness;
+mod lifecycle;
+mod mutating_webhook;
 mod observability;
+mod writes;
