@@ -1,0 +1,102 @@
+use std::cmp::Ordering;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut};
+
+use slab::Slab;
+
+/// Values addressed by typed four-byte ids, so that indexes over them stay small.
+#[derive(Clone, Debug)]
+pub(crate) struct Arena<T>(Slab<T>);
+
+/// The place of a `T` in its arena. It is given out again after removal.
+pub(crate) struct Id<T>(u32, PhantomData<fn() -> T>);
+
+impl<T> Arena<T> {
+    pub(crate) fn insert(&mut self, value: T) -> Id<T> {
+        // Most Services have one slice for life, and a vector would start with room for four.
+        if self.0.capacity() == 0 {
+            self.0.reserve_exact(1);
+        }
+        Id(self.0.insert(value) as u32, PhantomData)
+    }
+
+    pub(crate) fn remove(&mut self, id: Id<T>) -> T {
+        self.0.remove(id.0 as usize)
+    }
+
+    pub(crate) fn get_mut(&mut self, id: Id<T>) -> Option<&mut T> {
+        self.0.get_mut(id.0 as usize)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Id<T>, &T)> {
+        self.0.iter().map(|(at, value)| (Id(at as u32, PhantomData), value))
+    }
+
+    pub(crate) fn ids(&self) -> Vec<Id<T>> {
+        self.iter().map(|(id, _)| id).collect()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<T> Default for Arena<T> {
+    fn default() -> Self {
+        Self(Slab::new())
+    }
+}
+
+impl<T> Index<Id<T>> for Arena<T> {
+    type Output = T;
+
+    fn index(&self, id: Id<T>) -> &T {
+        &self.0[id.0 as usize]
+    }
+}
+
+impl<T> IndexMut<Id<T>> for Arena<T> {
+    fn index_mut(&mut self, id: Id<T>) -> &mut T {
+        &mut self.0[id.0 as usize]
+    }
+}
+
+// Written out because deriving would ask the same of `T`.
+impl<T> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Id<T> {}
+
+impl<T> PartialEq for Id<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T> Eq for Id<T> {}
+
+impl<T> Ord for Id<T> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+impl<T> PartialOrd for Id<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<T> fmt::Debug for Id<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#{}", self.0)
+    }
+}

@@ -1,0 +1,129 @@
+use std::time::SystemTime;
+
+use crate::hints::{Hints, Zones};
+use crate::model::{Address, AddressType, Labels, Name, Protocol, Uid};
+
+/// A Service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Service {
+    /// Its namespace.
+    pub namespace: Name,
+    /// Its name.
+    pub name: Name,
+    /// Its UID. Without one, its slices get no owner and any owner is accepted.
+    pub uid: Option<Uid>,
+    /// Its labels.
+    pub labels: Labels,
+    /// When it was created.
+    pub created: Option<SystemTime>,
+    /// Whether it has a deletion timestamp.
+    pub deleting: bool,
+    /// `spec.selector`. An empty one selects nothing.
+    pub selector: Labels,
+    /// Whether its type is ExternalName.
+    pub external_name: bool,
+    /// Whether its cluster IP is `None`.
+    pub headless: bool,
+    /// The address types for which it gets slices.
+    pub families: Vec<AddressType>,
+    /// Its ports.
+    pub ports: Vec<ServicePort>,
+    /// `spec.publishNotReadyAddresses`.
+    pub publish_not_ready: bool,
+    /// `spec.trafficDistribution`.
+    pub traffic_distribution: Option<Name>,
+    /// Whether its annotations ask for topology-mode `Auto`.
+    pub auto_topology: bool,
+}
+
+/// A port of a Service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServicePort {
+    /// Its name, which may be empty.
+    pub name: Name,
+    /// Its transport protocol.
+    pub protocol: Protocol,
+    /// Its application protocol.
+    pub app_protocol: Option<Name>,
+    /// The Pods' port to which it leads.
+    pub target: TargetPort,
+}
+
+/// The Pods' port to which a Service port leads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TargetPort {
+    /// The same number on every Pod.
+    Number(u16),
+    /// Whichever port each Pod calls by this name.
+    Named(Name),
+}
+
+impl ServicePort {
+    /// A TCP port. Set the other fields as needed.
+    pub fn new(name: impl Into<Name>, target: TargetPort) -> Self {
+        Self { name: name.into(), protocol: Protocol::Tcp, app_protocol: None, target }
+    }
+}
+
+impl Service {
+    /// An IPv4 Service with no selector and no ports. Set the other fields as needed.
+    pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self {
+            namespace: namespace.into(),
+            name: name.into(),
+            uid: None,
+            labels: Labels::default(),
+            created: None,
+            deleting: false,
+            selector: Labels::default(),
+            external_name: false,
+            headless: false,
+            families: vec![AddressType::Ipv4],
+            ports: Vec::new(),
+            publish_not_ready: false,
+            traffic_distribution: None,
+            auto_topology: false,
+        }
+    }
+
+    /// Sets `headless` and `families` from `spec.clusterIP` and `spec.ipFamilies`, either of which may be empty.
+    pub fn set_addressing<'a>(&mut self, cluster_ip: &str, ip_families: impl IntoIterator<Item = &'a str>) {
+        self.headless = cluster_ip == "None";
+        self.families = ip_families.into_iter().filter_map(AddressType::parse).collect();
+        if self.families.is_empty() {
+            self.families = match Address::from(cluster_ip).address_type() {
+                _ if self.headless => vec![AddressType::Ipv4, AddressType::Ipv6],
+                AddressType::Fqdn => vec![AddressType::Ipv4],
+                family => vec![family],
+            };
+        }
+    }
+
+    /// Sets `auto_topology` from the annotations, which `annotation` looks up by key.
+    pub fn set_topology<'a>(&mut self, annotation: impl Fn(&str) -> Option<&'a str>) {
+        let mode = annotation("service.kubernetes.io/topology-aware-hints")
+            .or_else(|| annotation("service.kubernetes.io/topology-mode"));
+        self.auto_topology = matches!(mode, Some("Auto" | "auto"));
+    }
+
+    /// Whether the Service gets slices: it has a selector and is not of type ExternalName.
+    pub fn selects_pods(&self) -> bool {
+        !self.selector.is_empty() && !self.external_name
+    }
+
+    /// The hints that the Service asks for, in a cluster with these `zones`.
+    pub fn hints(&self, zones: &Zones) -> Hints {
+        if self.auto_topology { Hints::Auto(zones.clone()) } else { self.distribution_hints() }
+    }
+
+    /// The hints that `spec.trafficDistribution` asks for.
+    pub(crate) fn distribution_hints(&self) -> Hints {
+        match self.traffic_distribution.as_deref() {
+            Some("PreferClose" | "PreferSameZone") => Hints::SameZone,
+            Some("PreferSameNode") => Hints::SameNode,
+            _ => Hints::Off,
+        }
+    }
+}

@@ -1,0 +1,290 @@
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Address, AddressType, Name, Uid};
+
+/// An endpoint's state. The default is the API's: ready, serving and not terminating.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Conditions {
+    /// It should get new traffic.
+    pub ready: bool,
+    /// It can answer, even if it is terminating.
+    pub serving: bool,
+    /// It is shutting down.
+    pub terminating: bool,
+}
+
+impl Conditions {
+    /// The usual combination: ready when serving and not terminating.
+    pub fn new(serving: bool, terminating: bool) -> Self {
+        Self { ready: serving && !terminating, serving, terminating }
+    }
+
+    /// Conditions as the API stores them, where absent `ready` and `serving` mean true.
+    pub fn from_api(ready: Option<bool>, serving: Option<bool>, terminating: Option<bool>) -> Self {
+        Self {
+            ready: ready.unwrap_or(true),
+            serving: serving.unwrap_or(true),
+            terminating: terminating.unwrap_or(false),
+        }
+    }
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self::new(true, false)
+    }
+}
+
+/// The object behind an endpoint: its `targetRef`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Target {
+    /// Its API version. Pods are written without one.
+    pub api_version: Option<Name>,
+    /// Its kind.
+    pub kind: Name,
+    /// Its namespace, if it has one.
+    pub namespace: Option<Name>,
+    /// Its name.
+    pub name: Name,
+    /// Its UID.
+    pub uid: Option<Uid>,
+}
+
+impl Target {
+    /// A reference by kind and name. Set the other fields as needed.
+    pub fn new(kind: impl Into<Name>, name: impl Into<Name>) -> Self {
+        Self { api_version: None, kind: kind.into(), namespace: None, name: name.into(), uid: None }
+    }
+}
+
+/// One backend of a Service. Clones are cheap.
+///
+/// Two endpoints are the same backend if they agree in address, hostname, and their target's namespace and name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Endpoint(Arc<Fields>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Fields {
+    address: Address,
+    conditions: Conditions,
+    /// Stored with other addresses than the one canonical one, so unequal to anything desired.
+    irregular: bool,
+    hostname: Option<Name>,
+    node: Option<Name>,
+    zone: Option<Name>,
+    target: Option<Target>,
+    hints: Option<Box<HintLists>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct HintLists {
+    zones: SmallVec<[Name; 1]>,
+    nodes: SmallVec<[Name; 1]>,
+}
+
+impl Endpoint {
+    /// A ready endpoint with nothing but an address.
+    pub fn new(address: impl Into<Address>) -> Self {
+        let address = match address.into() {
+            Address::Ip(ip) => ip.into(),
+            name => name,
+        };
+        Self(Arc::new(Fields {
+            address,
+            conditions: Conditions::default(),
+            irregular: false,
+            hostname: None,
+            node: None,
+            zone: None,
+            target: None,
+            hints: None,
+        }))
+    }
+
+    /// An endpoint read from a stored slice of `address_type`, for those who decode slices themselves.
+    ///
+    /// Unless `addresses` is exactly one address in canonical form, a plan rewrites the endpoint.
+    pub fn from_stored(address_type: AddressType, addresses: &[impl AsRef<str>]) -> Self {
+        let first = addresses.first().map_or("", AsRef::as_ref);
+        let (address, canonical) = match (address_type, first.parse()) {
+            (AddressType::Fqdn, _) => (Address::Fqdn(first.into()), true),
+            // The standard parser takes IPv4 in canonical form only.
+            (AddressType::Ipv4, Ok(ip)) => (Address::Ip(std::net::IpAddr::V4(ip)), true),
+            _ => {
+                let address = Address::from(first);
+                let canonical = address.to_string() == first;
+                (address, canonical)
+            }
+        };
+        Self::new(address).edited(|fields| fields.irregular = !canonical || addresses.len() != 1)
+    }
+
+    fn edited(mut self, edit: impl FnOnce(&mut Fields)) -> Self {
+        edit(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// Sets the conditions.
+    #[must_use]
+    pub fn with_conditions(self, conditions: Conditions) -> Self {
+        self.edited(|fields| fields.conditions = conditions)
+    }
+
+    /// Sets the hostname, which gives the endpoint a DNS name of its own.
+    #[must_use]
+    pub fn with_hostname(self, hostname: impl Into<Name>) -> Self {
+        self.edited(|fields| fields.hostname = Some(hostname.into()))
+    }
+
+    /// Sets the Node that hosts the endpoint.
+    #[must_use]
+    pub fn with_node(self, node: impl Into<Name>) -> Self {
+        self.edited(|fields| fields.node = Some(node.into()))
+    }
+
+    /// Sets the zone that the endpoint is in.
+    #[must_use]
+    pub fn with_zone(self, zone: impl Into<Name>) -> Self {
+        self.edited(|fields| fields.zone = Some(zone.into()))
+    }
+
+    /// Sets the object behind the endpoint.
+    #[must_use]
+    pub fn with_target(self, target: Target) -> Self {
+        self.edited(|fields| fields.target = Some(target))
+    }
+
+    /// Sets the zones and the Nodes whose traffic the endpoint should get.
+    #[must_use]
+    pub fn with_hints(
+        self,
+        for_zones: impl IntoIterator<Item = Name>,
+        for_nodes: impl IntoIterator<Item = Name>,
+    ) -> Self {
+        let hints =
+            HintLists { zones: for_zones.into_iter().collect(), nodes: for_nodes.into_iter().collect() };
+        if *hints.zones == *self.for_zones() && *hints.nodes == *self.for_nodes() {
+            return self;
+        }
+        let any = !hints.zones.is_empty() || !hints.nodes.is_empty();
+        self.edited(|fields| fields.hints = any.then(|| Box::new(hints)))
+    }
+
+    /// The address.
+    pub fn address(&self) -> &Address {
+        &self.0.address
+    }
+
+    /// The conditions.
+    pub fn conditions(&self) -> Conditions {
+        self.0.conditions
+    }
+
+    /// Whether the endpoint should get new traffic.
+    pub fn is_ready(&self) -> bool {
+        self.0.conditions.ready
+    }
+
+    /// The hostname.
+    pub fn hostname(&self) -> Option<&Name> {
+        self.0.hostname.as_ref()
+    }
+
+    /// The Node that hosts the endpoint.
+    pub fn node(&self) -> Option<&Name> {
+        self.0.node.as_ref()
+    }
+
+    /// The zone that the endpoint is in.
+    pub fn zone(&self) -> Option<&Name> {
+        self.0.zone.as_ref()
+    }
+
+    /// The object behind the endpoint.
+    pub fn target(&self) -> Option<&Target> {
+        self.0.target.as_ref()
+    }
+
+    /// The zones that the endpoint is hinted for.
+    pub fn for_zones(&self) -> &[Name] {
+        self.0.hints.as_ref().map_or(&[], |hints| &hints.zones)
+    }
+
+    /// The Nodes that the endpoint is hinted for.
+    pub fn for_nodes(&self) -> &[Name] {
+        self.0.hints.as_ref().map_or(&[], |hints| &hints.nodes)
+    }
+
+    pub(crate) fn identity(&self) -> impl Ord + Hash {
+        (self.address(), self.hostname(), self.target().map(|target| (&target.name, &target.namespace)))
+    }
+
+    pub(crate) fn is_same_backend(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.identity() == other.identity()
+    }
+
+    pub(crate) fn equals_but_for_hints(&self, other: &Self) -> bool {
+        fn rest(endpoint: &Endpoint) -> impl Eq {
+            let Fields { address, conditions, irregular, hostname, node, zone, target, hints: _ } =
+                &*endpoint.0;
+            (address, conditions, irregular, hostname, node, zone, target)
+        }
+        Arc::ptr_eq(&self.0, &other.0) || rest(self) == rest(other)
+    }
+
+    /// The endpoint as it reads back once written.
+    pub(crate) fn regular(self) -> Self {
+        if self.0.irregular { self.edited(|fields| fields.irregular = false) } else { self }
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The address, and the target's name if there is one: `10.1.0.7 (web-0)`.
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.address())?;
+        self.target().iter().try_for_each(|target| write!(f, " ({})", target.name))
+    }
+}
+
+/// An endpoint as a key: compared by which backend it is, whatever its state.
+#[derive(Clone, Debug)]
+pub(crate) struct Identity(pub(crate) Endpoint);
+
+impl PartialEq for Identity {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.is_same_backend(&other.0)
+    }
+}
+
+impl Eq for Identity {}
+
+impl Ord for Identity {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.identity().cmp(&other.0.identity())
+    }
+}
+
+impl PartialOrd for Identity {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Identity {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.identity().hash(state);
+    }
+}

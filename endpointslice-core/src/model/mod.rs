@@ -1,0 +1,24 @@
+//! What an EndpointSlice is made of, in compact and cheaply cloned types.
+
+mod address;
+mod endpoint;
+mod labels;
+mod name;
+mod ports;
+mod refusal;
+mod shared_list;
+mod slice;
+pub(crate) mod syntax;
+mod uid;
+
+pub(crate) use address::parse_ip;
+pub use address::{Address, AddressType};
+pub(crate) use endpoint::Identity;
+pub use endpoint::{Conditions, Endpoint, Target};
+pub use labels::Labels;
+pub use name::Name;
+pub use ports::{Port, Ports, Protocol};
+pub use refusal::Refusal;
+pub(crate) use shared_list::SharedList;
+pub use slice::{OwnerReference, Slice};
+pub use uid::Uid;

@@ -1,0 +1,98 @@
+//! The stateless plan: the incremental algorithm, filled and drained.
+
+use hashbrown::hash_map::Entry;
+use hashbrown::{HashMap, HashSet};
+
+use crate::model::{Endpoint, Identity, Name, Ports, Refusal, Slice};
+use crate::set::SliceSet;
+use crate::slices::{Creates, Namer, Rules, Slices, Tick, scramble};
+use crate::write::Write;
+
+/// The writes that bring a set of slices to the desired endpoints.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Plan {
+    /// Apply these in order, and plan again after a failure.
+    ///
+    /// Now and then a slice is written twice, as when one with a finalizer is emptied and then deleted. The second
+    /// write has no resourceVersion: take it from the answer to the first.
+    pub writes: Vec<Write>,
+    /// The endpoints that were left out. They block no others.
+    pub rejected: Vec<Rejected>,
+}
+
+/// A desired endpoint that cannot be published.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[error("endpoint {endpoint} is left out: {reason}")]
+pub struct Rejected {
+    /// The endpoint, as it was given.
+    pub endpoint: Endpoint,
+    /// What is wrong with it.
+    pub reason: Refusal,
+}
+
+impl SliceSet {
+    /// Plans the writes that turn the `existing` slices into ones that hold exactly the `desired` endpoints.
+    ///
+    /// `existing` may hold slices outside the set: they are not touched, and their names are avoided.
+    /// The [crate's documentation](crate#what-a-plan-promises) says what a plan promises.
+    pub fn plan(
+        &self,
+        desired: impl IntoIterator<Item = (Endpoint, Ports)>,
+        existing: impl IntoIterator<Item = Slice>,
+    ) -> Plan {
+        self.plan_under(self.rules.clone(), desired, existing)
+    }
+
+    /// Plans the removal of all the set's slices, placeholders too.
+    pub fn plan_removal(&self, existing: impl IntoIterator<Item = Slice>) -> Plan {
+        self.plan_under(Rules { placeholders: Default::default(), ..self.rules.clone() }, [], existing)
+    }
+
+    fn plan_under(
+        &self,
+        rules: Rules,
+        desired: impl IntoIterator<Item = (Endpoint, Ports)>,
+        existing: impl IntoIterator<Item = Slice>,
+    ) -> Plan {
+        let now = Tick::default();
+        let mut slices = Slices::default();
+        slices.reset(rules, now);
+
+        let mut rejected = Vec::new();
+        let mut given = HashMap::new();
+        for (endpoint, ports) in desired {
+            let hinted = self.rules.hints.apply(endpoint.clone().regular());
+            let checked =
+                Refusal::check(&hinted, &ports).and_then(|()| match given.entry(Identity(hinted.clone())) {
+                    Entry::Occupied(first) if first.key().0 == hinted && *first.get() == ports => Ok(()),
+                    Entry::Occupied(_) => Err(Refusal::Repeated),
+                    Entry::Vacant(slot) => {
+                        slices.desire(hinted, slot.insert(ports).clone(), now);
+                        Ok(())
+                    }
+                });
+            rejected.extend(checked.err().map(|reason| Rejected { endpoint, reason }));
+        }
+
+        let mut existing: Vec<Slice> =
+            existing.into_iter().filter(|slice| slice.namespace == self.rules.namespace).collect();
+        // The order in which slices are given must not matter. Of two versions of one, the newer counts.
+        existing.sort_by(|a, b| (&a.name, b.resource_version).cmp(&(&b.name, a.resource_version)));
+        existing.dedup_by(|a, b| a.name == b.name);
+        let taken: HashSet<Name> = existing.iter().map(|slice| slice.name.clone()).collect();
+        for slice in existing.into_iter().filter(|slice| self.contains(slice) && !slice.deleting) {
+            slices.observe(None, slice, now);
+        }
+        Plan { writes: slices.drain(Creates::Allowed, self.namer(), |name| taken.contains(name)), rejected }
+    }
+
+    /// Two callers who plan from the same stale list choose the same names, so the second makes no duplicate.
+    fn namer(&self) -> Namer {
+        let owner = self.rules.owner.as_ref().map(|owner| owner.uid.to_string()).unwrap_or_default();
+        let identity = self.label_selector() + &owner;
+        Namer::new(identity.bytes().fold(self.seed, |state, byte| scramble(state ^ u64::from(byte))))
+    }
+}

@@ -1,0 +1,243 @@
+//! The settings of a set of slices, and their validation.
+
+use crate::hints::Hints;
+use crate::model::{AddressType, Labels, Name, OwnerReference, Slice, syntax};
+use crate::slices::Rules;
+
+/// Lists a slice's identity label keys, so that a set with fewer of them does not take it for its own.
+const IDENTITY_ANNOTATION: &str = "endpointslice-core/identity-labels";
+/// The API server's limit on all of an object's annotations.
+const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
+
+/// The slices that one controller keeps for one Service: which they are, and what they look like.
+///
+/// A slice is in the set if it is in the namespace and has the Service label, the managed-by label and the
+/// identity labels. [`SliceSet::plan`] touches no other.
+#[derive(Clone, Debug)]
+pub struct SliceSet {
+    pub(crate) rules: Rules,
+    pub(crate) seed: u64,
+    selector: Labels,
+}
+
+/// Collects the settings of a [`SliceSet`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct SliceSetBuilder {
+    rules: Rules,
+    seed: u64,
+    managed_by: Name,
+    service_label: Name,
+    identity: Vec<(Name, Name)>,
+    labels: Vec<(Name, Name)>,
+    annotations: Vec<(Name, Name)>,
+    owner_namespace: Option<Name>,
+}
+
+/// A setting that cannot work.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SettingsError {
+    /// The namespace is no DNS label.
+    #[error("the namespace {0:?} is not a lower-case DNS label")]
+    Namespace(Name),
+    /// The Service's name is no DNS label.
+    #[error("the Service name {0:?} is not a lower-case DNS label")]
+    ServiceName(Name),
+    /// The managed-by value is empty, or no label value.
+    #[error(
+        "the managed-by value {0:?} must be 1 to 63 letters, digits, '-', '_' or '.', such as \"mesh.example.com\""
+    )]
+    ManagedBy(Name),
+    /// A label or annotation key is malformed.
+    #[error("the key {0:?} is not a name with an optional domain prefix")]
+    Key(Name),
+    /// A label value is malformed.
+    #[error("the label value {0:?} must be up to 63 letters, digits, '-', '_' or '.'")]
+    LabelValue(Name),
+    /// A key that tells the set's slices apart is given twice, or again as an extra label or annotation.
+    #[error("the key {0:?} already identifies the set")]
+    ReservedKey(Name),
+    /// The annotations are too large.
+    #[error("the annotations take more than {MAX_ANNOTATION_BYTES} bytes")]
+    AnnotationsTooLarge,
+    /// The maximum slice size is out of range.
+    #[error("the maximum number of endpoints per slice must be 1 to {max}, not {0}", max = Slice::MAX_ENDPOINTS)]
+    MaxEndpoints(usize),
+    /// The owner lacks this field.
+    #[error("the owner has no {0}; use an object that was read from the API server")]
+    IncompleteOwner(&'static str),
+    /// The owner is in this other namespace.
+    #[error("the owner is in another namespace, {0:?}, so the garbage collector would delete the slices")]
+    OwnerNamespace(Name),
+}
+
+impl SliceSet {
+    /// Starts on the set of `service` in `namespace`, for the controller that calls itself `managed_by`.
+    ///
+    /// By default there is no owner and no placeholder, a slice holds up to 100 endpoints, and hints are as given.
+    pub fn builder(
+        namespace: impl Into<Name>,
+        service: impl Into<Name>,
+        managed_by: impl Into<Name>,
+    ) -> SliceSetBuilder {
+        SliceSetBuilder {
+            rules: Rules { namespace: namespace.into(), service: service.into(), ..Rules::default() },
+            seed: 0,
+            managed_by: managed_by.into(),
+            service_label: Slice::SERVICE_NAME_LABEL.into(),
+            identity: Vec::new(),
+            labels: Vec::new(),
+            annotations: Vec::new(),
+            owner_namespace: None,
+        }
+    }
+
+    /// The namespace of the slices.
+    pub fn namespace(&self) -> &str {
+        &self.rules.namespace
+    }
+
+    /// A label selector with which to list the set's slices.
+    pub fn label_selector(&self) -> String {
+        self.selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+    }
+
+    /// Whether `slice` is in the set.
+    pub fn contains(&self, slice: &Slice) -> bool {
+        let identity = slice.annotations.get(IDENTITY_ANNOTATION);
+        slice.namespace == self.rules.namespace
+            && slice.labels.includes(&self.selector)
+            && (identity.is_none() || identity == self.rules.annotations.get(IDENTITY_ANNOTATION))
+    }
+}
+
+impl SliceSetBuilder {
+    /// Makes `owner` the owner of the slices. `namespace` is the owner's, or `None` if it is cluster-scoped.
+    ///
+    /// Slices of the set that lack this owner are replaced.
+    pub fn owner(mut self, owner: OwnerReference, namespace: Option<&str>) -> Self {
+        self.rules.owner = Some(owner);
+        self.owner_namespace = namespace.map(Name::from);
+        self
+    }
+
+    /// Sets the key of the label that names the Service, in place of `kubernetes.io/service-name`.
+    pub fn service_label(mut self, key: impl Into<Name>) -> Self {
+        self.service_label = key.into();
+        self
+    }
+
+    /// Adds a label that tells this set from the Service's other sets, such as the name of a remote cluster.
+    ///
+    /// The slices list these keys in the annotation `endpointslice-core/identity-labels`, so that a set with
+    /// other keys, or none, leaves them alone.
+    pub fn identity_label(mut self, key: impl Into<Name>, value: impl Into<Name>) -> Self {
+        self.identity.push((key.into(), value.into()));
+        self
+    }
+
+    /// Adds a label. Labels that the set does not ask for are removed from its slices.
+    pub fn label(mut self, key: impl Into<Name>, value: impl Into<Name>) -> Self {
+        self.labels.push((key.into(), value.into()));
+        self
+    }
+
+    /// Adds an annotation. Annotations that the set does not ask for stay, since they may be someone else's.
+    pub fn annotation(mut self, key: impl Into<Name>, value: impl Into<Name>) -> Self {
+        self.annotations.push((key.into(), value.into()));
+        self
+    }
+
+    /// Sets the most endpoints in a slice, from 1 to 1000.
+    pub fn max_endpoints(mut self, max: usize) -> Self {
+        self.rules.max = max;
+        self
+    }
+
+    /// Sets where hints come from.
+    pub fn hints(mut self, hints: Hints) -> Self {
+        self.rules.hints = hints;
+        self
+    }
+
+    /// Keeps one empty slice of `address_type` while there are no such endpoints. Call it once for each type.
+    pub fn placeholder(mut self, address_type: AddressType) -> Self {
+        self.rules.placeholders.insert(address_type);
+        self
+    }
+
+    /// Varies the names of new slices, which otherwise follow from the set's identity and owner alone.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Checks the settings.
+    ///
+    /// # Errors
+    /// The first setting that the API server would refuse, or that would get the slices deleted.
+    pub fn build(self) -> Result<SliceSet, SettingsError> {
+        let Self {
+            mut rules, seed, managed_by, service_label, mut identity, labels, mut annotations, ..
+        } = self;
+        require(syntax::is_dns_label(&rules.namespace), || {
+            SettingsError::Namespace(rules.namespace.clone())
+        })?;
+        require(syntax::is_dns_label(&rules.service), || SettingsError::ServiceName(rules.service.clone()))?;
+        check_managed_by(&managed_by)?;
+        check_max(rules.max)?;
+        if let Some(owner) = &rules.owner {
+            let uid = owner.uid.to_string();
+            let fields = [
+                ("apiVersion", &*owner.api_version),
+                ("kind", &owner.kind),
+                ("name", &owner.name),
+                ("uid", &uid),
+            ];
+            for (field, value) in fields {
+                require(!value.is_empty(), || SettingsError::IncompleteOwner(field))?;
+            }
+        }
+        if let Some(other) = self.owner_namespace.filter(|namespace| *namespace != rules.namespace) {
+            return Err(SettingsError::OwnerNamespace(other));
+        }
+
+        for (key, _) in &annotations {
+            require(syntax::is_qualified_name(&key.to_lowercase()), || SettingsError::Key(key.clone()))?;
+            require(*key != IDENTITY_ANNOTATION, || SettingsError::ReservedKey(key.clone()))?;
+        }
+        if !identity.is_empty() {
+            identity.sort();
+            let keys: Vec<&str> = identity.iter().map(|(key, _)| key.as_str()).collect();
+            annotations.push((IDENTITY_ANNOTATION.into(), keys.join(",").into()));
+        }
+        rules.annotations = annotations.into_iter().collect();
+        let bytes: usize = rules.annotations.iter().map(|(key, value)| key.len() + value.len()).sum();
+        require(bytes <= MAX_ANNOTATION_BYTES, || SettingsError::AnnotationsTooLarge)?;
+
+        identity
+            .extend([(service_label, rules.service.clone()), (Slice::MANAGED_BY_LABEL.into(), managed_by)]);
+        for (at, (key, value)) in identity.iter().chain(&labels).enumerate() {
+            require(syntax::is_qualified_name(key), || SettingsError::Key(key.clone()))?;
+            require(syntax::is_label_value(value), || SettingsError::LabelValue(value.clone()))?;
+            let reserved = identity.iter().take(at).any(|(taken, _)| taken == key);
+            require(!reserved, || SettingsError::ReservedKey(key.clone()))?;
+        }
+        let selector: Labels = identity.into_iter().collect();
+        rules.labels = selector.overlaid(&labels.into_iter().collect());
+        Ok(SliceSet { rules, seed, selector })
+    }
+}
+
+fn require(holds: bool, error: impl FnOnce() -> SettingsError) -> Result<(), SettingsError> {
+    if holds { Ok(()) } else { Err(error()) }
+}
+
+pub(crate) fn check_managed_by(value: &Name) -> Result<(), SettingsError> {
+    require(!value.is_empty() && syntax::is_label_value(value), || SettingsError::ManagedBy(value.clone()))
+}
+
+pub(crate) fn check_max(max: usize) -> Result<(), SettingsError> {
+    require((1..=Slice::MAX_ENDPOINTS).contains(&max), || SettingsError::MaxEndpoints(max))
+}

@@ -1,0 +1,201 @@
+//! Chooses the next write.
+//!
+//! Every regular step lowers `wrong slices + max(0, lacking - emptied)` by one, and no plan is shorter than that
+//! sum. So regular steps may be taken in any order, which leaves the order free for urgency and batching.
+
+use super::family::{Family, SliceId};
+use super::survey::{Demand, Survey};
+use super::verdict::Verdict;
+use super::{Creates, Receipt, Rules, Tick};
+use crate::model::Ports;
+use crate::write::Write;
+
+/// A write in outline. A step without a slice creates one.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Step<'a> {
+    /// Keep what stays, and fill up with waiting endpoints that have these ports.
+    Fill(Option<SliceId>, &'a Ports),
+    Placeholder(Option<SliceId>),
+    /// Mend a slice but keep its leaving endpoints, for which there is no room elsewhere.
+    Trim(SliceId),
+    Remove(SliceId),
+}
+
+/// The order among steps that are equally urgent. It favours fewer slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    InPlace,
+    Refill,
+    TopUp,
+    Reuse,
+    Create,
+    Remove,
+    Rebalance,
+    Trim,
+    /// From here on a step may cost a write more. They break cycles of endpoints that swap slices.
+    SpareInPlace,
+    SpareCreate,
+}
+
+struct Candidate<'a> {
+    step: Step<'a>,
+    stage: Stage,
+    since: Tick,
+    urgent: bool,
+}
+
+struct Candidates<'a, 's> {
+    family: &'a Family,
+    survey: &'s Survey<'a>,
+    released: Tick,
+    found: Vec<Candidate<'a>>,
+}
+
+impl Family {
+    pub(super) fn next(&self, rules: &Rules, released: Tick, creates: Creates) -> Option<(Write, Receipt)> {
+        let survey = Survey::new(self, rules);
+        let mut candidates = Candidates { family: self, survey: &survey, released, found: Vec::new() };
+        candidates.for_wrong_slices(creates);
+        candidates.for_overflow(creates);
+        let mut found = candidates.found;
+        // With creates blocked, what is left may never be writable. That must not make later changes due.
+        let blocked = creates == Creates::Blocked || survey.writable.len() < self.wrong.len();
+        let rank = |c: &Candidate<'_>| {
+            (c.since > released, c.stage >= Stage::SpareInPlace, !c.urgent, c.stage, c.since)
+        };
+        let mut leaves_none_ready = None;
+        while let Some(best) = (0..found.len()).min_by_key(|&at| rank(&found[at])) {
+            let Candidate { step, since, .. } = found.remove(best);
+            if blocked && since > released && leaves_none_ready.is_none() {
+                break;
+            }
+            let draft = self.draft(step, since, &survey, rules);
+            if self.keeps_one_ready(&draft.0) {
+                return Some(draft);
+            }
+            leaves_none_ready.get_or_insert(draft);
+        }
+        // The replacement cannot be published, and that must not hold up a withdrawal.
+        leaves_none_ready
+    }
+
+    fn keeps_one_ready(&self, write: &Write) -> bool {
+        let ready =
+            |endpoints: &[crate::Endpoint]| endpoints.iter().filter(|endpoint| endpoint.is_ready()).count();
+        let (before, after) = write.endpoints();
+        self.desired_ready == 0
+            || self.published_ready == 0
+            || self.published_ready + ready(after) > ready(before)
+    }
+
+    /// Deleting such a slice takes two writes, so it is the first to be reused.
+    pub(super) fn lingers(&self, id: SliceId) -> bool {
+        let slice = &self.slices[id].slice;
+        !slice.finalizers.is_empty() && !slice.endpoints.is_empty()
+    }
+}
+
+impl<'a, 's> Candidates<'a, 's> {
+    fn offer(&mut self, stage: Stage, step: Step<'a>, verdict: Option<&Verdict>, demand: Option<&Demand>) {
+        let since =
+            verdict.map(|verdict| verdict.since).into_iter().chain(demand.map(|demand| demand.since)).min();
+        let urgent = verdict
+            .is_some_and(|verdict| verdict.withdrawn > 0 || (self.survey.starved && verdict.keeps_ready))
+            || demand.is_some_and(|demand| self.survey.is_urgent(demand));
+        self.found.push(Candidate { step, stage, since: since.unwrap_or_default(), urgent });
+    }
+
+    fn for_wrong_slices(&mut self, creates: Creates) {
+        let (family, survey) = (self.family, self.survey);
+        let is_spare = |verdict: &Verdict| verdict.reusable && verdict.stays == 0 && !verdict.is_pinned();
+        let spares = || survey.writable.iter().filter(|(_, verdict)| is_spare(verdict)).map(|&(id, _)| id);
+        let keeper = family.bare_since.and_then(|_| spares().min_by_key(|&id| !family.lingers(id)));
+        let lingering = spares().filter(|&id| family.lingers(id)).count();
+        let neediest = self.neediest(|demand| demand.overflow() > 0);
+        let stuck = self.neediest(|demand| demand.movers > demand.free_room);
+        for &(id, verdict) in &survey.writable {
+            let own_ports = &family.slices[id].slice.ports;
+            if let Some((ports, demand)) =
+                verdict.in_place(survey.max).and_then(|ports| survey.demands.get_key_value(ports))
+            {
+                let regular = demand.overflow() > 0 || survey.lacking < survey.emptied;
+                let stage = if regular { Stage::InPlace } else { Stage::SpareInPlace };
+                self.offer(stage, Step::Fill(Some(id), ports), Some(verdict), None);
+            } else if verdict.is_pinned() {
+                if creates == Creates::Blocked && verdict.outdated {
+                    self.offer(Stage::Trim, Step::Trim(id), Some(verdict), None);
+                }
+            } else if verdict.stays > 0 {
+                let demand = survey.demands.get(own_ports).filter(|_| verdict.stays < survey.max);
+                self.offer(Stage::Refill, Step::Fill(Some(id), own_ports), Some(verdict), demand);
+            } else if keeper == Some(id) {
+                self.offer(Stage::Reuse, Step::Placeholder(Some(id)), Some(verdict), None);
+            } else if let Some((ports, demand)) = neediest.or(stuck)
+                && verdict.reusable
+                && (family.lingers(id) || survey.lacking.max(1) > lingering)
+            {
+                self.offer(Stage::Reuse, Step::Fill(Some(id), ports), Some(verdict), Some(demand));
+            } else {
+                self.offer(Stage::Remove, Step::Remove(id), Some(verdict), None);
+            }
+        }
+        if let (Some(since), None, Creates::Allowed) = (family.bare_since, keeper, creates) {
+            self.found.push(Candidate {
+                step: Step::Placeholder(None),
+                stage: Stage::Create,
+                since,
+                urgent: false,
+            });
+        }
+        if let Some((id, since)) = family.balance.as_ref().and_then(|balance| balance.lopsided())
+            && !family.slices[id].refused
+        {
+            let step = Step::Fill(Some(id), &family.slices[id].slice.ports);
+            self.found.push(Candidate { step, stage: Stage::Rebalance, since, urgent: false });
+        }
+    }
+
+    fn for_overflow(&mut self, creates: Creates) {
+        let survey = self.survey;
+        for (&ports, demand) in &survey.demands {
+            let needs_slice = demand.overflow() > 0 && survey.lacking > survey.emptied;
+            let top_up = match creates {
+                // A right slice costs a write like a new one, so it is filled only if that saves the new one.
+                Creates::Allowed if needs_slice => {
+                    self.right_slice_with_room(ports, (demand.overflow() - 1) % survey.max + 1)
+                }
+                Creates::Blocked if demand.need > demand.free_room => self.right_slice_with_room(ports, 1),
+                _ => None,
+            };
+            if top_up.is_some() {
+                self.offer(Stage::TopUp, Step::Fill(top_up, ports), None, Some(demand));
+            } else if creates == Creates::Allowed && needs_slice {
+                self.offer(Stage::Create, Step::Fill(None, ports), None, Some(demand));
+            } else if creates == Creates::Allowed
+                && (demand.movers > 0 || (survey.starved && demand.has_ready))
+            {
+                // It waits its turn behind the due steps that may yet make room, or publish a ready endpoint.
+                self.offer(Stage::SpareCreate, Step::Fill(None, ports), None, Some(demand));
+            }
+        }
+    }
+
+    fn neediest(&self, qualifies: impl Fn(&Demand) -> bool) -> Option<(&'a Ports, &'s Demand)> {
+        let survey = self.survey;
+        let qualified = survey.demands.iter().filter(|(_, demand)| qualifies(demand));
+        let rank = |demand: &Demand| {
+            (demand.since > self.released, !survey.is_urgent(demand), !demand.has_ready, demand.since)
+        };
+        qualified.min_by_key(|(_, demand)| rank(demand)).map(|(&ports, demand)| (ports, demand))
+    }
+
+    /// The fullest slice that needs no write and can take `count` more endpoints.
+    fn right_slice_with_room(&self, ports: &Ports, count: usize) -> Option<SliceId> {
+        let family = self.family;
+        let fitting = family.by_size.partition_point(|&(size, _)| size as usize + count <= self.survey.max);
+        family.by_size[..fitting].iter().rev().map(|&(_, id)| id).find(|id| {
+            let stored = &family.slices[*id];
+            stored.slice.ports == *ports && !stored.refused && !family.wrong.contains_key(id)
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! Builds the write for a chosen step.
+
+use super::choice::Step;
+use super::family::{Family, SliceId};
+use super::survey::Survey;
+use super::verdict::{Fate, Verdict};
+use super::{Handle, Receipt, Rules, Tick};
+use crate::model::{Endpoint, Ports};
+use crate::write::{Reason, Verb, Write};
+
+/// An endpoint on its way into a slice, and the cause of that.
+type Arrival<'a> = (&'a Endpoint, Reason);
+
+impl Family {
+    pub(super) fn draft(
+        &self,
+        step: Step<'_>,
+        since: Tick,
+        survey: &Survey<'_>,
+        rules: &Rules,
+    ) -> (Write, Receipt) {
+        let id = match step {
+            Step::Fill(id, _) | Step::Placeholder(id) => id,
+            Step::Trim(id) | Step::Remove(id) => Some(id),
+        };
+        let verdict = id.and_then(|id| self.wrong.get(&id));
+        let mut previous = id.map(|id| self.slices[id].slice.clone());
+        let mut slice = previous.clone().unwrap_or_else(|| rules.new_slice(self.address_type));
+        let mut verb = if id.is_some() { Verb::Update } else { Verb::Create };
+        let mut reason = verdict.map_or(Reason::Hints, |verdict| verdict.reason);
+        let mut drained = None;
+        match step {
+            Step::Fill(_, ports) => {
+                slice.ports = ports.clone();
+                slice.endpoints = self.kept(id, rules, |leaves_for| leaves_for == ports);
+                let arrivals = self.arrivals(id, ports, slice.endpoints.len(), survey);
+                if let Some(&(_, cause)) = arrivals.first() {
+                    reason = if verdict.is_some() { reason.min(cause) } else { cause };
+                }
+                let placed = arrivals.iter().filter(|(_, cause)| *cause == Reason::Endpoints).count();
+                drained = self
+                    .unplaced
+                    .get(ports)
+                    .filter(|queue| queue.endpoints.len() == placed)
+                    .map(|_| ports.clone());
+                slice.endpoints.extend(arrivals.into_iter().map(|(endpoint, _)| endpoint.clone()));
+            }
+            Step::Placeholder(_) => {
+                (slice.ports, slice.endpoints, reason) = (Ports::default(), Vec::new(), Reason::Placeholder);
+            }
+            Step::Trim(_) => (slice.endpoints, reason) = (self.kept(id, rules, |_| true), Reason::Endpoints),
+            // Deleted as it is, it would go on publishing its endpoints until the finalizer is lifted.
+            Step::Remove(id) if self.lingers(id) => slice.endpoints.clear(),
+            Step::Remove(_) => (verb, previous) = (Verb::Delete, None),
+        }
+        if verb != Verb::Delete {
+            if rules.may_reuse(&slice) {
+                rules.update_metadata(&mut slice);
+            }
+            if let Some(balance) = &self.balance {
+                balance.place_hints(
+                    id,
+                    &mut slice.endpoints,
+                    previous.as_ref().map_or(&[], |old| &old.endpoints),
+                );
+            }
+        }
+        let handle = id.map(|id| Handle { family: self.address_type, id });
+        (Write { verb, slice, previous, reason }, Receipt { handle, since, drained })
+    }
+
+    /// The slice's endpoints that stay, and those leaving ones whose ports pass `keeps`, up to date.
+    fn kept(&self, id: Option<SliceId>, rules: &Rules, keeps: impl Fn(&Ports) -> bool) -> Vec<Endpoint> {
+        let fates = id.into_iter().flat_map(|id| self.fates(id, rules));
+        let keep = |fate: Fate<'_>| match fate {
+            Fate::Stays(endpoint) => Some(endpoint.clone()),
+            Fate::Leaves(endpoint, ports) => keeps(ports).then(|| endpoint.clone()),
+            Fate::Gone | Fate::Extra(_) => None,
+        };
+        fates.filter_map(keep).collect()
+    }
+
+    /// The waiting endpoints that fill up a slice which already keeps `kept`.
+    fn arrivals<'a>(
+        &'a self,
+        id: Option<SliceId>,
+        ports: &'a Ports,
+        kept: usize,
+        survey: &Survey<'_>,
+    ) -> Vec<Arrival<'a>> {
+        let Some(demand) = survey.demands.get(ports) else { return Vec::new() };
+        let room = survey.max - kept;
+        let verdict = id.and_then(|id| self.wrong.get(&id));
+        let own = kept - verdict.map_or(kept, |verdict| verdict.stays);
+        let mut sources: Vec<(&Verdict, bool)> = Vec::new();
+        for (&source, verdict) in self.wrong.iter().filter(|(_, verdict)| verdict.leaving.contains_key(ports))
+        {
+            if Some(source) != id {
+                sources
+                    .push((verdict, verdict.in_place(survey.max).is_some() && !self.slices[source].refused));
+            }
+        }
+        sources.sort_by_key(|(verdict, _)| (verdict.withdrawn == 0, verdict.since));
+        let movers = |from_in_place: bool| {
+            let chosen = sources.iter().filter(move |(_, in_place)| *in_place == from_in_place);
+            chosen.flat_map(|&(verdict, _)| {
+                verdict.leaving[ports].iter().map(|endpoint| (endpoint, verdict.reason))
+            })
+        };
+        let queued = self.unplaced.get(ports).into_iter().flat_map(|queue| &queue.endpoints);
+        let unplaced = queued.map(|(_, identity)| (&identity.0, Reason::Endpoints)).take(room);
+        let all = || movers(false).chain(unplaced.clone()).chain(movers(true));
+        // A slice that can change its ports in place keeps its endpoints, unless taking them saves a create.
+        let most = room.min(demand.need - own);
+        let modest = movers(false).chain(unplaced.clone()).take(room).count();
+        let creates_after = |taken: usize| survey.creates_after(demand, verdict, own + taken);
+        let count = if verdict.is_none() || kept + modest == 0 || creates_after(modest) > creates_after(most)
+        {
+            most
+        } else {
+            modest
+        };
+        let first = if survey.starved { all().find(|(endpoint, _)| endpoint.is_ready()) } else { None };
+        let rest =
+            all().filter(|(endpoint, _)| first.is_none_or(|(first, _)| !first.is_same_backend(endpoint)));
+        first.into_iter().chain(rest).take(count).collect()
+    }
+}

@@ -1,0 +1,379 @@
+//! The state of one address family, and how changes enter it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::balance::Balance;
+use super::verdict::Verdict;
+use super::{Backlog, Rules, Tick};
+use crate::arena::{Arena, Id};
+use crate::model::{AddressType, Endpoint, Identity, Ports, Slice};
+use crate::sorted_set::SortedSet;
+use crate::tally::Tally;
+
+pub(super) type SliceId = Id<Stored>;
+
+/// An observed slice.
+#[derive(Clone, Debug)]
+pub(super) struct Stored {
+    pub(super) slice: Slice,
+    /// It listed an endpoint twice. Our view keeps the first.
+    pub(super) has_repeats: bool,
+    /// The server refused our last write to it.
+    pub(super) refused: bool,
+}
+
+/// One backend that is desired, published, or both.
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) endpoint: Endpoint,
+    /// `None` if it is not desired.
+    pub(super) ports: Option<Ports>,
+    pub(super) copies: SortedSet<SliceId>,
+}
+
+/// Desired endpoints with the same ports that are in no slice.
+#[derive(Clone, Debug)]
+pub(super) struct Queue {
+    pub(super) since: Tick,
+    /// Keyed by unreadiness, so that ready endpoints are placed first.
+    pub(super) endpoints: BTreeSet<(bool, Identity)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Family {
+    pub(super) address_type: AddressType,
+    entries: HashTable<Entry>,
+    hasher: DefaultHashBuilder,
+    pub(super) slices: Arena<Stored>,
+    /// The slices that hold endpoints, by how many.
+    pub(super) by_size: SortedSet<(u32, SliceId), 2>,
+    pub(super) by_ports: Tally<Ports>,
+    pub(super) desired_ready: usize,
+    pub(super) published_ready: usize,
+    /// The earliest change since the last refresh.
+    touched: Option<Tick>,
+    /// Slices to judge again.
+    suspects: BTreeMap<SliceId, Tick>,
+    /// Slices that need a write.
+    pub(super) wrong: BTreeMap<SliceId, Verdict>,
+    pub(super) unplaced: BTreeMap<Ports, Queue>,
+    /// The slice that rightly shows that there are no endpoints.
+    pub(super) placeholder: Option<SliceId>,
+    /// Since when a placeholder is lacking.
+    pub(super) bare_since: Option<Tick>,
+    pub(super) balance: Option<Box<Balance>>,
+}
+
+impl Family {
+    pub(super) fn new(address_type: AddressType, rules: &Rules) -> Self {
+        Self {
+            address_type,
+            entries: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+            slices: Arena::default(),
+            by_size: SortedSet::default(),
+            by_ports: Tally::default(),
+            desired_ready: 0,
+            published_ready: 0,
+            touched: None,
+            suspects: BTreeMap::new(),
+            wrong: BTreeMap::new(),
+            unplaced: BTreeMap::new(),
+            placeholder: None,
+            bare_since: None,
+            balance: Balance::for_hints(&rules.hints),
+        }
+    }
+
+    pub(super) fn desired(&self) -> usize {
+        self.by_ports.values().sum()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.slices.is_empty()
+    }
+
+    pub(super) fn wants_placeholder(&self, rules: &Rules) -> bool {
+        self.by_ports.is_empty() && rules.placeholders.contains(&self.address_type)
+    }
+
+    pub(super) fn entry(&self, endpoint: &Endpoint) -> Option<&Entry> {
+        self.entries
+            .find(self.hasher.hash_one(endpoint.identity()), |entry| entry.endpoint.is_same_backend(endpoint))
+    }
+
+    fn slot(&mut self, endpoint: &Endpoint) -> hashbrown::hash_table::OccupiedEntry<'_, Entry> {
+        let hash = |endpoint: &Endpoint| self.hasher.hash_one(endpoint.identity());
+        self.entries
+            .entry(
+                hash(endpoint),
+                |entry| entry.endpoint.is_same_backend(endpoint),
+                |entry| hash(&entry.endpoint),
+            )
+            .or_insert_with(|| Entry {
+                endpoint: endpoint.clone(),
+                ports: None,
+                copies: SortedSet::default(),
+            })
+    }
+
+    pub(super) fn reset(&mut self, rules: &Rules, tick: Tick) {
+        self.entries.retain(|entry| {
+            entry.ports = None;
+            !entry.copies.is_empty()
+        });
+        (self.by_ports, self.desired_ready) = (Tally::default(), 0);
+        self.unplaced = BTreeMap::new();
+        self.balance = Balance::for_hints(&rules.hints);
+        self.suspect_all(tick);
+    }
+
+    pub(super) fn desire(&mut self, endpoint: Endpoint, ports: Ports, tick: Tick) -> bool {
+        let entry = self.slot(&endpoint).into_mut();
+        let same = entry.endpoint == endpoint;
+        if same && entry.ports.as_ref() == Some(&ports) {
+            return false;
+        }
+        let old = entry.clone();
+        // An equal endpoint is kept because the stored slice shares its memory.
+        if !same {
+            entry.endpoint = endpoint;
+        }
+        entry.ports = Some(ports);
+        let new = entry.clone();
+        let since = self.dequeue(&old).unwrap_or(tick);
+        self.enqueue(&new, since);
+        self.count(&new, 1, tick);
+        self.count(&old, -1, tick);
+        true
+    }
+
+    pub(super) fn retract(&mut self, endpoint: &Endpoint, tick: Tick) -> bool {
+        let mut slot = self.slot(endpoint);
+        let old = slot.get().clone();
+        slot.get_mut().ports = None;
+        if old.copies.is_empty() {
+            slot.remove();
+        }
+        self.dequeue(&old);
+        self.count(&old, -1, tick);
+        old.ports.is_some()
+    }
+
+    /// Adds a desired endpoint to the totals, or takes it from them, and marks the slices that this concerns.
+    fn count(&mut self, entry: &Entry, sign: isize, tick: Tick) {
+        let Some(ports) = &entry.ports else { return };
+        let was_empty = self.by_ports.is_empty();
+        self.by_ports.add(ports, sign);
+        if entry.endpoint.is_ready() {
+            self.desired_ready = self.desired_ready.saturating_add_signed(sign);
+            if let Some(balance) = &mut self.balance {
+                balance.count(entry.endpoint.zone(), sign);
+            }
+        }
+        if was_empty != self.by_ports.is_empty() {
+            self.suspect_all(tick);
+        }
+        self.touch(tick);
+        for &id in entry.copies.iter() {
+            self.slices[id].refused = false;
+            self.suspect(id, tick);
+        }
+    }
+
+    fn enqueue(&mut self, entry: &Entry, since: Tick) {
+        if let Some(ports) = entry.ports.as_ref().filter(|_| entry.copies.is_empty()) {
+            let queue =
+                self.unplaced.entry(ports.clone()).or_insert(Queue { since, endpoints: BTreeSet::new() });
+            queue.since = queue.since.min(since);
+            queue.endpoints.insert((!entry.endpoint.is_ready(), Identity(entry.endpoint.clone())));
+        }
+    }
+
+    /// Returns since when its queue waited, if it was in one.
+    fn dequeue(&mut self, entry: &Entry) -> Option<Tick> {
+        let ports = entry.ports.as_ref().filter(|_| entry.copies.is_empty())?;
+        let queue = self.unplaced.get_mut(ports)?;
+        let since = queue.since;
+        queue.endpoints.remove(&(!entry.endpoint.is_ready(), Identity(entry.endpoint.clone())));
+        if queue.endpoints.is_empty() {
+            self.unplaced.remove(ports);
+        }
+        Some(since)
+    }
+
+    pub(super) fn observe(&mut self, old: Option<SliceId>, mut slice: Slice, tick: Tick) -> SliceId {
+        let mut endpoints = std::mem::take(&mut slice.endpoints);
+        let stored = Stored { slice, has_repeats: false, refused: false };
+        let (id, former) = match old {
+            Some(id) => {
+                let former = self.unlink(id, tick);
+                self.slices[id] = stored;
+                (id, former)
+            }
+            None => (self.slices.insert(stored), Vec::new()),
+        };
+        let listed = endpoints.len();
+        endpoints.retain_mut(|endpoint| self.link(id, endpoint, tick));
+        endpoints.shrink_to_fit();
+        if !endpoints.is_empty() {
+            self.by_size.insert((endpoints.len() as u32, id));
+        }
+        self.slices[id].has_repeats = endpoints.len() < listed;
+        self.slices[id].slice.endpoints = endpoints;
+        self.rehome(&former, tick);
+        self.suspect(id, tick);
+        id
+    }
+
+    pub(super) fn forget(&mut self, id: SliceId, tick: Tick) {
+        let former = self.unlink(id, tick);
+        self.rehome(&former, tick);
+        self.slices.remove(id);
+        self.suspects.remove(&id);
+        self.wrong.remove(&id);
+        if let Some(balance) = &mut self.balance {
+            balance.set_loans(id, Tally::default());
+        }
+        self.touch(tick);
+    }
+
+    /// Records a copy. Returns false if the slice already has one.
+    fn link(&mut self, id: SliceId, endpoint: &mut Endpoint, tick: Tick) -> bool {
+        let any_unplaced = !self.unplaced.is_empty();
+        let entry = self.slot(endpoint).into_mut();
+        if entry.endpoint == *endpoint {
+            *endpoint = entry.endpoint.clone();
+        }
+        let before = (any_unplaced || !entry.copies.is_empty()).then(|| entry.clone());
+        if !entry.copies.insert(id) {
+            return false;
+        }
+        self.published_ready += usize::from(endpoint.is_ready());
+        if let Some(before) = before {
+            self.dequeue(&before);
+            before.copies.iter().for_each(|&other| self.suspect(other, tick));
+        }
+        true
+    }
+
+    /// Takes a slice's copies off the books, and returns them for [`Self::rehome`].
+    fn unlink(&mut self, id: SliceId, tick: Tick) -> Vec<Endpoint> {
+        if self.placeholder == Some(id) {
+            self.placeholder = None;
+            self.suspect_all(tick);
+        }
+        let former = std::mem::take(&mut self.slices[id].slice.endpoints);
+        self.by_size.remove((former.len() as u32, id));
+        for endpoint in &former {
+            self.published_ready -= usize::from(endpoint.is_ready());
+            let copies = &mut self.slot(endpoint).into_mut().copies;
+            copies.remove(id);
+            copies.to_vec().into_iter().for_each(|other| self.suspect(other, tick));
+        }
+        former
+    }
+
+    /// Queues those of `former` that are now in no slice, or drops them if they are not desired.
+    fn rehome(&mut self, former: &[Endpoint], tick: Tick) {
+        for endpoint in former {
+            let slot = self.slot(endpoint);
+            match slot.get() {
+                entry if !entry.copies.is_empty() => {}
+                Entry { ports: None, .. } => drop(slot.remove()),
+                entry => {
+                    let entry = entry.clone();
+                    self.enqueue(&entry, tick);
+                }
+            }
+        }
+    }
+
+    /// Forgets how long a slice and a queue have waited, since a write has served them.
+    pub(super) fn restamp(&mut self, id: Option<SliceId>, drained: Option<&Ports>, tick: Tick) {
+        if let Some(id) = id {
+            self.wrong.remove(&id);
+            self.suspects.remove(&id);
+        }
+        if let Some(queue) = drained.and_then(|ports| self.unplaced.get_mut(ports)) {
+            queue.since = tick;
+        }
+    }
+
+    pub(super) fn touch(&mut self, tick: Tick) {
+        self.touched = Some(self.touched.map_or(tick, |earlier| earlier.min(tick)));
+    }
+
+    fn suspect(&mut self, id: SliceId, tick: Tick) {
+        self.suspects.entry(id).or_insert(tick);
+        self.touch(tick);
+    }
+
+    fn suspect_all(&mut self, tick: Tick) {
+        self.slices.ids().into_iter().for_each(|id| self.suspect(id, tick));
+        self.touch(tick);
+    }
+
+    /// Updates the quotas under `Auto`. Returns whether that concerns every slice.
+    pub(super) fn allocate(&mut self, rules: &Rules, tick: Tick) -> bool {
+        let all =
+            self.balance.as_mut().is_some_and(|balance| balance.allocate(&rules.hints, self.desired_ready));
+        if all {
+            self.suspect_all(tick);
+        }
+        all
+    }
+
+    pub(super) fn refresh(&mut self, rules: &Rules, released: Tick) {
+        if let Some(tick) = self.touched {
+            self.allocate(rules, tick);
+            // A placeholder that is no longer right must give way before the others are judged.
+            self.placeholder = self.placeholder.filter(|&id| self.is_fit_placeholder(id, rules));
+            for (id, since) in std::mem::take(&mut self.suspects) {
+                let since = self.wrong.remove(&id).map_or(since, |verdict| verdict.since.min(since));
+                self.judge(id, since, rules);
+            }
+            let bare = self.wants_placeholder(rules) && self.placeholder.is_none();
+            self.bare_since = self.bare_since.or(Some(tick)).filter(|_| bare);
+            if let Some(balance) = &mut self.balance {
+                balance.note_excess(tick);
+            }
+            self.touched = None;
+            self.shrink();
+        }
+        self.find_lopsided_slice(released);
+    }
+
+    /// Gives back what a backlog or a scale-down has left behind. An emptied `BTreeMap` keeps a node.
+    fn shrink(&mut self) {
+        if self.wrong.is_empty() {
+            self.wrong = BTreeMap::new();
+        }
+        if self.unplaced.is_empty() {
+            self.unplaced = BTreeMap::new();
+        }
+        if self.entries.len() < self.entries.capacity() / 4 {
+            self.entries.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.identity()));
+        }
+    }
+
+    /// The oldest change that waits, rebalancing aside.
+    pub(super) fn oldest_change(&self) -> Option<Tick> {
+        let slices = self.wrong.values().map(|verdict| verdict.since);
+        slices.chain(self.unplaced.values().map(|queue| queue.since)).chain(self.bare_since).min()
+    }
+
+    pub(super) fn backlog(&self, released: Tick) -> Option<Backlog> {
+        let rebalancing =
+            self.balance.as_ref().and_then(|balance| balance.lopsided()).map(|(_, since)| since);
+        let since = self.oldest_change().into_iter().chain(rebalancing).min()?;
+        let withdraws = |(&id, verdict): (&SliceId, &Verdict)| {
+            verdict.withdrawn > 0 && verdict.since <= released && !self.slices[id].refused
+        };
+        let first_ready = self.published_ready == 0 && self.desired_ready > 0 && since <= released;
+        Some(Backlog { since, urgent: first_ready || self.wrong.iter().any(withdraws) })
+    }
+}

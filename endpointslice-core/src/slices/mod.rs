@@ -1,0 +1,251 @@
+//! The packing algorithm: one owner's desired endpoints and observed slices in, the next write out.
+//!
+//! Both sides change one item at a time, and a change only marks the slices that hold the item. Then
+//!
+//! 1. `verdict` judges each marked slice,
+//! 2. `survey` adds up what the wrong slices need and what room they have,
+//! 3. `choice` ranks the writes that keep the plan minimal, and
+//! 4. `draft` builds the best one, with `balance` placing the hints under `Auto`.
+//!
+//! So the work depends on the size of a slice and on the backlog, never on the size of the Service.
+
+mod balance;
+mod choice;
+mod draft;
+mod family;
+mod naming;
+mod rules;
+mod survey;
+mod verdict;
+
+use crate::hints::{Hints, NoHints, Zones};
+use crate::model::{AddressType, Endpoint, Ports, Slice};
+use crate::write::{Verb, Write};
+use family::{Family, SliceId};
+pub(crate) use naming::{Namer, scramble};
+pub(crate) use rules::Rules;
+
+/// When a change was made, on the caller's scale. A change is due once its tick is released.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Tick(pub(crate) u64);
+
+/// Where an observed slice is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Handle {
+    family: AddressType,
+    id: SliceId,
+}
+
+/// A summary of the writes still to make.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Backlog {
+    /// The oldest change that waits.
+    pub(crate) since: Tick,
+    /// A due write withdraws a ready endpoint, or gives the first one.
+    pub(crate) urgent: bool,
+}
+
+/// What is needed to take in a write's result.
+#[derive(Debug)]
+pub(crate) struct Receipt {
+    /// The slice that is updated or deleted.
+    pub(crate) handle: Option<Handle>,
+    /// The oldest change that the write carries.
+    pub(crate) since: Tick,
+    /// The ports whose waiting endpoints all go with this write.
+    drained: Option<Ports>,
+}
+
+/// Whether new slices may be made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Creates {
+    Allowed,
+    Blocked,
+}
+
+/// One owner's slices. Call [`Slices::refresh`] between changing and asking.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Slices {
+    rules: Rules,
+    families: Vec<Family>,
+    released: Tick,
+}
+
+impl Slices {
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    /// Changes the rules and retracts every endpoint.
+    pub(crate) fn reset(&mut self, rules: Rules, tick: Tick) {
+        self.rules = rules;
+        for &address_type in self.rules.placeholders.clone().iter() {
+            self.family(address_type);
+        }
+        for family in &mut self.families {
+            family.reset(&self.rules, tick);
+        }
+    }
+
+    /// Changes the zones behind [`Hints::Auto`]. Returns whether that may call for a write.
+    pub(crate) fn set_zones(&mut self, zones: &Zones, tick: Tick) -> bool {
+        self.refresh();
+        self.rules.hints = Hints::Auto(zones.clone());
+        let mut matters = false;
+        for family in &mut self.families {
+            family.touch(tick);
+            matters |=
+                family.allocate(&self.rules, tick) || family.balance.as_ref().is_some_and(|b| b.has_excess());
+        }
+        matters
+    }
+
+    /// Adds or replaces a desired endpoint. Returns whether that changed anything.
+    pub(crate) fn desire(&mut self, endpoint: Endpoint, ports: Ports, tick: Tick) -> bool {
+        let endpoint = self.rules.hints.apply(endpoint);
+        self.family(endpoint.address().address_type()).desire(endpoint, ports, tick)
+    }
+
+    /// Stops desiring the same backend as `endpoint`. Returns whether it was desired.
+    pub(crate) fn retract(&mut self, endpoint: &Endpoint, tick: Tick) -> bool {
+        self.family(endpoint.address().address_type()).retract(endpoint, tick)
+    }
+
+    /// Takes in a stored slice, in place of `old`.
+    pub(crate) fn observe(&mut self, old: Option<Handle>, mut slice: Slice, tick: Tick) -> Handle {
+        let family = slice.address_type;
+        if slice.labels == self.rules.labels {
+            slice.labels = self.rules.labels.clone();
+        }
+        if let Some(other) = old.filter(|old| old.family != family) {
+            self.forget(other, tick);
+        }
+        let old = old.filter(|old| old.family == family).map(|old| old.id);
+        Handle { family, id: self.family(family).observe(old, slice, tick) }
+    }
+
+    pub(crate) fn forget(&mut self, handle: Handle, tick: Tick) {
+        self.family(handle.family).forget(handle.id, tick);
+    }
+
+    /// Takes in the slice that a create or an update stored. What it leaves undone dates from `tick`.
+    pub(crate) fn accept(&mut self, receipt: &Receipt, slice: Slice, tick: Tick) -> Handle {
+        let id = receipt.handle.map(|handle| handle.id);
+        self.family(slice.address_type).restamp(id, receipt.drained.as_ref(), tick);
+        self.observe(receipt.handle, slice, tick)
+    }
+
+    /// Plans around a slice that the server will not let us write, until one of its endpoints changes.
+    pub(crate) fn set_aside(&mut self, handle: Handle) {
+        self.family(handle.family).slices[handle.id].refused = true;
+    }
+
+    pub(crate) fn retry_refused(&mut self) {
+        for family in &mut self.families {
+            for id in family.slices.ids() {
+                family.slices[id].refused = false;
+            }
+        }
+    }
+
+    /// Makes the changes up to `tick` due.
+    pub(crate) fn release(&mut self, tick: Tick) {
+        self.released = tick;
+    }
+
+    pub(crate) fn released(&self) -> Tick {
+        self.released
+    }
+
+    pub(crate) fn refresh(&mut self) {
+        self.families
+            .retain(|family| !family.is_empty() || self.rules.placeholders.contains(&family.address_type));
+        for family in &mut self.families {
+            family.refresh(&self.rules, self.released);
+        }
+    }
+
+    pub(crate) fn backlog(&self) -> Option<Backlog> {
+        let each = self.families.iter().filter_map(|family| family.backlog(self.released));
+        each.reduce(|a, b| Backlog { since: a.since.min(b.since), urgent: a.urgent || b.urgent })
+    }
+
+    /// The best write to make now. A slice to create has no name yet.
+    pub(crate) fn next(&self, creates: Creates) -> Option<(Write, Receipt)> {
+        let backlogs =
+            self.families.iter().filter_map(|family| Some((family.backlog(self.released)?, family)));
+        let mut due: Vec<_> = backlogs.filter(|(backlog, _)| backlog.since <= self.released).collect();
+        due.sort_by_key(|(backlog, family)| (!backlog.urgent, backlog.since, family.address_type));
+        due.into_iter().find_map(|(_, family)| family.next(&self.rules, self.released, creates))
+    }
+
+    /// Every remaining write, due or not, as if each succeeded.
+    pub(crate) fn drain(
+        mut self,
+        creates: Creates,
+        mut namer: Namer,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> Vec<Write> {
+        self.release(Tick(u64::MAX));
+        self.retry_refused();
+        self.refresh();
+        let mut writes = Vec::new();
+        let mut named = hashbrown::HashSet::new();
+        while let Some((mut write, receipt)) = self.next(creates) {
+            if write.verb == Verb::Create {
+                write.slice.name =
+                    namer.propose(&self.rules.service, |name| is_taken(name) || named.contains(name));
+                named.insert(write.slice.name.clone());
+                namer.advance();
+            }
+            match (write.verb, receipt.handle) {
+                (Verb::Delete, Some(handle)) => self.forget(handle, receipt.since),
+                _ => {
+                    let stored = Slice { resource_version: None, ..write.slice.clone() };
+                    self.accept(&receipt, stored, receipt.since);
+                }
+            }
+            writes.push(write);
+            self.refresh();
+        }
+        writes
+    }
+
+    pub(crate) fn slice(&self, handle: Handle) -> Option<&Slice> {
+        let family = self.families.iter().find(|family| family.address_type == handle.family)?;
+        Some(&family.slices[handle.id].slice)
+    }
+
+    pub(crate) fn observed_count(&self) -> usize {
+        self.families.iter().map(|family| family.slices.len()).sum()
+    }
+
+    /// The number of desired endpoints, and the fewest slices that could hold them.
+    pub(crate) fn desired_counts(&self) -> (usize, usize) {
+        self.families.iter().fold((0, 0), |(endpoints, slices), family| {
+            let packed: usize = family.by_ports.values().map(|count| count.div_ceil(self.rules.max)).sum();
+            (
+                endpoints + family.desired(),
+                slices + packed + usize::from(family.wants_placeholder(&self.rules)),
+            )
+        })
+    }
+
+    /// Under [`Hints::Auto`], whether each family gets hints.
+    pub(crate) fn auto_hints(&self) -> impl Iterator<Item = (AddressType, Result<(), NoHints>)> {
+        self.families
+            .iter()
+            .filter_map(|family| Some((family.address_type, family.balance.as_ref()?.status())))
+    }
+
+    fn family(&mut self, address_type: AddressType) -> &mut Family {
+        let at = self.families.iter().position(|family| family.address_type == address_type).unwrap_or_else(
+            || {
+                self.families.reserve_exact(1);
+                self.families.push(Family::new(address_type, &self.rules));
+                self.families.len() - 1
+            },
+        );
+        &mut self.families[at]
+    }
+}

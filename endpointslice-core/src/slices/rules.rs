@@ -1,0 +1,58 @@
+use crate::hints::Hints;
+use crate::model::{AddressType, Labels, Name, OwnerReference, Slice};
+use crate::sorted_set::SortedSet;
+
+/// What all of one owner's slices must look like.
+#[derive(Clone, Debug)]
+pub(crate) struct Rules {
+    pub(crate) namespace: Name,
+    pub(crate) service: Name,
+    /// Exactly these.
+    pub(crate) labels: Labels,
+    /// At least these.
+    pub(crate) annotations: Labels,
+    pub(crate) owner: Option<OwnerReference>,
+    pub(crate) max: usize,
+    pub(crate) hints: Hints,
+    /// The families that keep one empty slice when they have no endpoints.
+    pub(crate) placeholders: SortedSet<AddressType>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            namespace: Name::default(),
+            service: Name::default(),
+            labels: Labels::default(),
+            annotations: Labels::default(),
+            owner: None,
+            max: 100,
+            hints: Hints::default(),
+            placeholders: SortedSet::default(),
+        }
+    }
+}
+
+impl Rules {
+    /// False for a namesake's leftover, which the garbage collector may take at any moment.
+    pub(crate) fn may_reuse(&self, slice: &Slice) -> bool {
+        self.owner.as_ref().is_none_or(|ours| slice.owners.iter().any(|owner| owner.uid == ours.uid))
+    }
+
+    pub(super) fn metadata_is_current(&self, slice: &Slice) -> bool {
+        slice.labels == self.labels && slice.annotations.includes(&self.annotations)
+    }
+
+    /// Other people's annotations, finalizers and owners stay.
+    pub(super) fn update_metadata(&self, slice: &mut Slice) {
+        slice.labels = self.labels.clone();
+        slice.annotations = slice.annotations.overlaid(&self.annotations);
+    }
+
+    pub(super) fn new_slice(&self, address_type: AddressType) -> Slice {
+        let mut slice = Slice::new(&self.namespace, Name::default(), address_type);
+        slice.generate_name = Some(format!("{}-", self.service).into());
+        slice.owners.extend(self.owner.clone());
+        slice
+    }
+}

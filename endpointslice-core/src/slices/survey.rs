@@ -1,0 +1,115 @@
+//! Adds up a family's backlog: which ports need room, and where there is some for free.
+
+use std::collections::BTreeMap;
+
+use super::family::{Family, SliceId};
+use super::verdict::Verdict;
+use super::{Rules, Tick};
+use crate::model::Ports;
+
+/// The endpoints of one port set that need a slice.
+#[derive(Debug)]
+pub(super) struct Demand {
+    pub(super) since: Tick,
+    pub(super) need: usize,
+    /// How many of them are now in a slice that they must leave.
+    pub(super) movers: usize,
+    /// The room in slices that must be written anyway.
+    pub(super) room: usize,
+    /// The part of that room in slices that can be written now.
+    pub(super) free_room: usize,
+    pub(super) has_ready: bool,
+    /// A withdrawal waits for one of them to move.
+    pub(super) blocks_withdrawal: bool,
+}
+
+impl Demand {
+    pub(super) fn overflow(&self) -> usize {
+        self.need.saturating_sub(self.room)
+    }
+}
+
+pub(super) struct Survey<'a> {
+    pub(super) max: usize,
+    pub(super) demands: BTreeMap<&'a Ports, Demand>,
+    /// The wrong slices that the server has not refused.
+    pub(super) writable: Vec<(SliceId, &'a Verdict)>,
+    /// How many more slices the overflow fills.
+    pub(super) lacking: usize,
+    /// How many reusable slices have no endpoint that stays.
+    pub(super) emptied: usize,
+    /// No ready endpoint will be left unless one is published.
+    pub(super) starved: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn new(family: &'a Family, rules: &Rules) -> Self {
+        let mut demands = BTreeMap::new();
+        let mut add = |ports: &'a Ports, since: Tick, count: usize, ready: bool, source: Option<&Verdict>| {
+            let none = Demand {
+                since,
+                need: 0,
+                movers: 0,
+                room: 0,
+                free_room: 0,
+                has_ready: false,
+                blocks_withdrawal: false,
+            };
+            let demand = demands.entry(ports).or_insert(none);
+            demand.since = demand.since.min(since);
+            demand.need += count;
+            demand.has_ready |= ready;
+            if let Some(source) = source {
+                demand.movers += count;
+                demand.blocks_withdrawal |= source.withdrawn > 0;
+            }
+        };
+        for (ports, queue) in &family.unplaced {
+            let ready = queue.endpoints.first().is_some_and(|(unready, _)| !unready);
+            add(ports, queue.since, queue.endpoints.len(), ready, None);
+        }
+        for verdict in family.wrong.values() {
+            for (ports, endpoints) in &verdict.leaving {
+                let ready = endpoints.first().is_some_and(|endpoint| endpoint.is_ready());
+                add(ports, verdict.since, endpoints.len(), ready, Some(verdict));
+            }
+        }
+        let all = family.wrong.iter().map(|(&id, verdict)| (id, verdict));
+        let writable: Vec<_> = all.filter(|&(id, _)| !family.slices[id].refused).collect();
+        let mut emptied = 0;
+        for &(id, verdict) in writable.iter().filter(|(_, verdict)| verdict.reusable) {
+            if verdict.stays == 0 {
+                emptied += 1;
+            } else if let Some(demand) = demands.get_mut(&family.slices[id].slice.ports) {
+                demand.room += rules.max - verdict.stays;
+                demand.free_room += if verdict.is_pinned() { 0 } else { rules.max - verdict.stays };
+            }
+        }
+        let withdrawn: usize = family.wrong.values().map(|verdict| verdict.withdrawn).sum();
+        Self {
+            max: rules.max,
+            lacking: demands.values().map(|demand| demand.overflow().div_ceil(rules.max)).sum(),
+            starved: family.published_ready == withdrawn && family.desired_ready > 0,
+            demands,
+            writable,
+            emptied,
+        }
+    }
+
+    /// Whether placing these endpoints is urgent.
+    pub(super) fn is_urgent(&self, demand: &Demand) -> bool {
+        demand.blocks_withdrawal || (self.starved && demand.has_ready)
+    }
+
+    /// The creates that are left after a write that places `taken` endpoints in a slice judged `verdict`.
+    pub(super) fn creates_after(&self, demand: &Demand, verdict: Option<&Verdict>, taken: usize) -> usize {
+        let (room_used, emptied_used) = match verdict {
+            Some(Verdict { stays: 0, .. }) => (0, 1),
+            Some(verdict) => (self.max - verdict.stays, 0),
+            None => (0, 0),
+        };
+        let overflow = (demand.need - taken).saturating_sub(demand.room - room_used);
+        let lacking = self.lacking - demand.overflow().div_ceil(self.max) + overflow.div_ceil(self.max);
+        lacking.saturating_sub(self.emptied - emptied_used)
+    }
+}
