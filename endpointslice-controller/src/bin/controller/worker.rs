@@ -1,0 +1,108 @@
+//! Carries out one request, and says what its answer means.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use endpointslice_core::reconciler::{Action, Kind, Object, Outcome, Request, ServiceRef};
+use endpointslice_core::{Verb as WriteVerb, Write};
+use tokio::sync::watch;
+
+use crate::api::{self, Api, Call, Collection, Verb};
+use crate::election::Mandate;
+use crate::wire;
+
+/// A worker that finds the server away rests this long. With no rate limit, nothing else would slow the retries.
+const REST: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub struct Worker {
+    pub api: Api,
+    pub mandate: watch::Receiver<Mandate>,
+    pub strip_managed_fields: bool,
+}
+
+/// A request that has ended.
+pub struct Done {
+    pub request: Request,
+    pub outcome: Outcome,
+    pub error: Option<api::Error>,
+}
+
+impl Worker {
+    pub async fn perform(self, request: Request) -> Done {
+        let (outcome, error) = match self.attempt(&request).await {
+            Ok(outcome) => (outcome, None),
+            Err(error) => (meaning(&error), Some(error)),
+        };
+        if matches!(error, Some(api::Error::Transport(_))) {
+            tokio::time::sleep(REST).await;
+        }
+        Done { request, outcome, error }
+    }
+
+    async fn attempt(&self, request: &Request) -> Result<Outcome, api::Error> {
+        let slices = Collection::new(Kind::Slice, Some(&request.service().namespace));
+        let write = match request.action() {
+            Action::Read(name) => return stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?),
+            Action::Write(write) => write,
+        };
+        if request.needs_service_check() && !self.is_current(request.service()).await? {
+            return Ok(Outcome::Failed);
+        }
+        let call = self.call_for(write, &slices);
+        // As late as can be: the process may have been frozen since the request was decided.
+        if !self.mandate.borrow().holds() {
+            return Ok(Outcome::Failed);
+        }
+        let answer = self.api.fetch(&call).await?;
+        if write.verb == WriteVerb::Delete { Ok(Outcome::Deleted) } else { stored(&answer) }
+    }
+
+    fn call_for(&self, write: &Write, slices: &Collection) -> Call {
+        let body = || wire::encode_slice(&write.slice, self.strip_managed_fields);
+        match write.verb {
+            WriteVerb::Create => slices.call(Verb::Create, []).with_body(body()),
+            WriteVerb::Update => slices.call_on(Verb::Update, &write.slice.name).with_body(body()),
+            WriteVerb::Delete => {
+                slices.call_on(Verb::Delete, &write.slice.name).with_body(wire::delete_options(&write.slice))
+            }
+        }
+    }
+
+    async fn is_current(&self, service: &ServiceRef) -> Result<bool, api::Error> {
+        let call = Collection::new(Kind::Service, Some(&service.namespace)).call_on(Verb::Get, &service.name);
+        match self.api.fetch(&call).await {
+            Ok(body) => Ok(
+                matches!(wire::object(Kind::Service, &body)?, Some(Object::Service(live)) if live.uid == service.uid),
+            ),
+            Err(error) if error.code() == Some(404) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn stored(body: &Bytes) -> Result<Outcome, api::Error> {
+    Ok(match wire::object(Kind::Slice, body)? {
+        Some(Object::Slice(slice)) => Outcome::Stored(Box::new(slice)),
+        _ => Outcome::NotFound,
+    })
+}
+
+fn meaning(error: &api::Error) -> Outcome {
+    let api::Error::Status { status, retry_after } = error else { return Outcome::Failed };
+    match (status.code, retry_after) {
+        (404, _) => Outcome::NotFound,
+        (409, _) => Outcome::Conflict,
+        (403, _) if status.causes.iter().any(|cause| cause == "NamespaceTerminating") => {
+            Outcome::NamespaceTerminating
+        }
+        (429, _) | (503, Some(_)) => Outcome::Throttled(retry_after.unwrap_or(Duration::from_secs(1))),
+        (401 | 408, _) => Outcome::Failed,
+        // An API server that has just started denies everything until it has read its roles.
+        (403, _) if error.is_permission_denied() => Outcome::Throttled(Duration::from_secs(1)),
+        (400..500, _) => Outcome::Refused,
+        // A fail-closed webhook that is down blocks only what it matches, so the other writes should go on.
+        (500, _) if status.message.contains("webhook") => Outcome::Refused,
+        _ => Outcome::Failed,
+    }
+}

@@ -1,0 +1,111 @@
+//! Serves `/metrics`, `/healthz` and `/readyz`.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use http::{HeaderValue, Method, Request, Response, StatusCode, header};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use super::Metrics;
+
+/// The driver is stuck if it does not answer within this.
+const LOOP_PATIENCE: Duration = Duration::from_secs(5);
+/// So that idle clients cannot use up the file descriptors that the API connections need.
+const MAX_CONNECTIONS: usize = 128;
+const REQUEST_PATIENCE: Duration = Duration::from_secs(5);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A question to the driver. That it answers at all shows that it is alive.
+pub struct Query {
+    /// Asks it to bring the gauges up to date first.
+    pub wants_figures: bool,
+    pub synced: oneshot::Sender<bool>,
+}
+
+/// Listens on the first of `addresses` that works.
+pub async fn listen(addresses: &[SocketAddr]) -> anyhow::Result<TcpListener> {
+    let listener = TcpListener::bind(addresses).await.with_context(|| {
+        format!("cannot listen on {addresses:?} (set --metrics-bind-address to a free port, or to 0)")
+    })?;
+    tracing::info!(address = %listener.local_addr()?, "serving metrics and health");
+    Ok(listener)
+}
+
+pub async fn serve(listener: TcpListener, metrics: Arc<Metrics>, driver: mpsc::Sender<Query>) {
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(slot) = slots.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let (metrics, driver) = (metrics.clone(), driver.clone());
+        tokio::spawn(async move {
+            let service = hyper::service::service_fn(|request| respond(request, &metrics, &driver));
+            let mut http = http1::Builder::new();
+            http.timer(TokioTimer::new()).header_read_timeout(REQUEST_PATIENCE).keep_alive(false);
+            // A client that goes away is its own business.
+            http.serve_connection(TokioIo::new(stream), service).await.ok();
+            drop(slot);
+        });
+    }
+}
+
+async fn respond(
+    request: Request<Incoming>,
+    metrics: &Metrics,
+    driver: &mpsc::Sender<Query>,
+) -> Result<Response<String>, Infallible> {
+    let path = request.uri().path();
+    let (status, body) = if !matches!(path, "/metrics" | "/healthz" | "/readyz") {
+        (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n".into())
+    } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
+        (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into())
+    } else {
+        match (path, ask(driver, path == "/metrics").await) {
+            // The counters are still worth having when the loop is stuck.
+            ("/metrics", _) => metrics.render().map_or_else(
+                |error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
+                |text| (StatusCode::OK, text),
+            ),
+            (_, None) => (StatusCode::SERVICE_UNAVAILABLE, "the control loop does not answer\n".into()),
+            ("/readyz", Some(false)) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "the caches are not complete\n".into())
+            }
+            _ => (StatusCode::OK, "ok\n".into()),
+        }
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    Ok(response)
+}
+
+/// Whether the caches are complete, or `None` if the driver is stuck.
+async fn ask(driver: &mpsc::Sender<Query>, wants_figures: bool) -> Option<bool> {
+    let (synced, answer) = oneshot::channel();
+    let exchange = async {
+        driver.send(Query { wants_figures, synced }).await.ok()?;
+        answer.await.ok()
+    };
+    tokio::time::timeout(LOOP_PATIENCE, exchange).await.ok()?
+}
+
+#[cfg(test)]
+mod tests {
+    #[tokio::test(start_paused = true)]
+    async fn a_loop_that_does_not_answer_counts_as_stuck() {
+        let (driver, mut queries) = tokio::sync::mpsc::channel(8);
+        let answer_once = async { queries.recv().await.map(|query: super::Query| query.synced.send(true)) };
+        assert_eq!(tokio::join!(super::ask(&driver, false), answer_once).0, Some(true));
+        assert_eq!(super::ask(&driver, false).await, None);
+    }
+}

@@ -1,0 +1,212 @@
+//! From protobuf messages to the core's types.
+
+use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use endpointslice_core::cluster::{Node, Pod, Service, ServicePort, TargetPort};
+use endpointslice_core::reconciler::{Kind, Object};
+use endpointslice_core::{
+    AddressType, Conditions, Endpoint, Labels, Name, OwnerReference, Port, Protocol, Slice, Target, Uid,
+};
+use prost::Message;
+
+use super::{Error, messages as m};
+
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
+fn name(bytes: &[u8]) -> Name {
+    text(bytes).as_ref().into()
+}
+
+fn optional(bytes: &[u8]) -> Option<Name> {
+    Name::non_empty(&text(bytes))
+}
+
+fn uid(bytes: &[u8]) -> Option<Uid> {
+    Uid::non_empty(&text(bytes))
+}
+
+fn labels(pairs: &[m::Pair]) -> Labels {
+    pairs.iter().map(|pair| (name(&pair.key), name(&pair.value))).collect()
+}
+
+fn lookup<'a>(pairs: &'a [m::Pair]) -> impl Fn(&str) -> Option<&'a str> {
+    |key| {
+        pairs.iter().find(|pair| pair.key == key).map(|pair| str::from_utf8(&pair.value).unwrap_or_default())
+    }
+}
+
+fn time(time: Option<&m::Time>) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(time?.seconds?.try_into().ok()?))
+}
+
+pub fn version(bytes: &[u8]) -> Result<u64, Error> {
+    text(bytes).parse().map_err(|_| Error::Lacks("resourceVersion"))
+}
+
+/// Metadata with the name and the version that every stored object has.
+fn stored(meta: Option<m::ObjectMeta>) -> Result<(m::ObjectMeta, u64), Error> {
+    let meta = meta.filter(|meta| !meta.name.is_empty()).ok_or(Error::Lacks("name"))?;
+    let version = version(&meta.resource_version)?;
+    Ok((meta, version))
+}
+
+/// An object and its resourceVersion.
+pub fn object(kind: Kind, raw: Bytes) -> Result<(u64, Option<Object>), Error> {
+    match kind {
+        Kind::Pod => {
+            let m::Pod { metadata, spec, status } = Message::decode(raw)?;
+            let (meta, version) = stored(metadata)?;
+            // The server always sends both. Without them a healthy Pod would read as having no address.
+            let (spec, status) = spec.zip(status).ok_or(Error::Lacks("spec and status"))?;
+            Ok((version, Some(Object::Pod(pod(&meta, &spec, &status)))))
+        }
+        Kind::Service => {
+            let m::Service { metadata, spec } = Message::decode(raw)?;
+            let (meta, version) = stored(metadata)?;
+            Ok((version, Some(Object::Service(service(&meta, &spec.ok_or(Error::Lacks("spec"))?)))))
+        }
+        Kind::Node => {
+            let m::Node { metadata, status } = Message::decode(raw)?;
+            let (meta, version) = stored(metadata)?;
+            Ok((version, Some(Object::Node(node(&meta, &status.ok_or(Error::Lacks("status"))?)))))
+        }
+        _ => {
+            let mut message = m::EndpointSlice::decode(raw)?;
+            let (meta, version) = stored(message.metadata.take())?;
+            if message.address_type.is_empty() {
+                return Err(Error::Lacks("addressType"));
+            }
+            Ok((version, slice(&meta, version, &message).map(Object::Slice)))
+        }
+    }
+}
+
+fn pod(meta: &m::ObjectMeta, spec: &m::PodSpec, status: &m::PodStatus) -> Pod {
+    let mut pod = Pod::new(name(&meta.namespace), name(&meta.name));
+    (pod.uid, pod.labels, pod.deleting) = (uid(&meta.uid), labels(&meta.labels), meta.deleted.is_some());
+    pod.node = optional(&spec.node_name);
+    (pod.hostname, pod.subdomain) = (optional(&spec.hostname), optional(&spec.subdomain));
+    let sidecars = spec.init_containers.iter().filter(|init| init.restart_policy == "Always");
+    let ports = spec.containers.iter().chain(sidecars).flat_map(|container| &container.ports);
+    pod.set_ports(ports.filter_map(|port| {
+        let protocol = Protocol::parse(&text(&port.protocol))?;
+        Some(Port::new(name(&port.name), u16::try_from(port.number).ok()?).with_protocol(protocol))
+    }));
+    pod.finished = status.phase == "Succeeded" || status.phase == "Failed";
+    for address in status.pod_ips.iter().map(|ip| &ip.text).chain([&status.pod_ip]) {
+        pod.add_address(&text(address));
+    }
+    if let Some(ready) = status.conditions.iter().find(|condition| condition.kind == "Ready") {
+        (pod.ready, pod.ready_changed) = (ready.status == "True", time(ready.changed.as_ref()));
+    }
+    pod
+}
+
+fn service(meta: &m::ObjectMeta, spec: &m::ServiceSpec) -> Service {
+    let mut service = Service::new(name(&meta.namespace), name(&meta.name));
+    (service.uid, service.labels) = (uid(&meta.uid), labels(&meta.labels));
+    (service.created, service.deleting) = (time(meta.created.as_ref()), meta.deleted.is_some());
+    service.set_topology(lookup(&meta.annotations));
+    service.selector = labels(&spec.selector);
+    service.external_name = spec.kind == "ExternalName";
+    service.set_addressing(
+        &text(&spec.cluster_ip),
+        spec.ip_families.iter().flat_map(|family| str::from_utf8(family)),
+    );
+    service.publish_not_ready = spec.publish_not_ready.unwrap_or(false);
+    service.traffic_distribution = optional(&spec.traffic_distribution);
+    service.ports = spec.ports.iter().filter_map(service_port).collect();
+    service
+}
+
+fn service_port(port: &m::ServicePort) -> Option<ServicePort> {
+    let target = match &port.target {
+        Some(target) if !target.name.is_empty() => TargetPort::Named(name(&target.name)),
+        Some(target) if target.number != 0 => TargetPort::Number(target.number.try_into().ok()?),
+        _ => TargetPort::Number(port.port.try_into().ok()?),
+    };
+    let mut converted = ServicePort::new(name(&port.name), target);
+    (converted.protocol, converted.app_protocol) =
+        (Protocol::parse(&text(&port.protocol))?, optional(&port.app_protocol));
+    Some(converted)
+}
+
+fn node(meta: &m::ObjectMeta, status: &m::NodeStatus) -> Node {
+    let mut node = Node::new(name(&meta.name));
+    node.set_labels(lookup(&meta.labels));
+    node.ready = status
+        .conditions
+        .iter()
+        .find(|condition| condition.kind == "Ready")
+        .is_some_and(|c| c.status == "True");
+    if let Some(cpu) = status
+        .allocatable
+        .iter()
+        .find(|resource| resource.name == "cpu")
+        .and_then(|cpu| cpu.quantity.as_ref())
+    {
+        node.set_cpu(&text(&cpu.text));
+    }
+    node
+}
+
+fn slice(meta: &m::ObjectMeta, version: u64, message: &m::EndpointSlice) -> Option<Slice> {
+    let address_type = AddressType::parse(&text(&message.address_type))?;
+    let mut slice = Slice::new(name(&meta.namespace), name(&meta.name), address_type);
+    (slice.generate_name, slice.uid, slice.resource_version) =
+        (optional(&meta.generate_name), uid(&meta.uid), Some(version));
+    (slice.labels, slice.annotations) = (labels(&meta.labels), labels(&meta.annotations));
+    slice.finalizers = meta.finalizers.iter().map(|finalizer| name(finalizer)).collect();
+    slice.deleting = meta.deleted.is_some();
+    for owner in &meta.owners {
+        let mut reference = OwnerReference::new(
+            name(&owner.api_version),
+            name(&owner.kind),
+            name(&owner.name),
+            &*text(&owner.uid),
+        );
+        (reference.controller, reference.block_owner_deletion) =
+            (owner.controller, owner.block_owner_deletion);
+        slice.owners.push(reference);
+    }
+    slice.ports = message.ports.iter().filter_map(slice_port).collect();
+    slice.endpoints = message.endpoints.iter().map(|item| endpoint(address_type, item)).collect();
+    Some(slice)
+}
+
+fn slice_port(port: &m::EndpointPort) -> Option<Port> {
+    // The server does not check these numbers. One out of range reads as 0, which no Service has.
+    let number = port.number.map(|number| number.try_into().unwrap_or(0));
+    let mut converted = Port::new(name(port.name.as_deref().unwrap_or_default()), number);
+    converted.protocol = Protocol::parse(&text(port.protocol.as_deref().unwrap_or_default()))?;
+    converted.app_protocol = port.app_protocol.as_deref().and_then(optional);
+    Some(converted)
+}
+
+fn endpoint(address_type: AddressType, item: &m::Endpoint) -> Endpoint {
+    let addresses: Vec<Cow<'_, str>> = item.addresses.iter().map(|address| text(address)).collect();
+    let mut endpoint = Endpoint::from_stored(address_type, &addresses);
+    if let Some(conditions) = &item.conditions {
+        endpoint = endpoint.with_conditions(Conditions::from_api(
+            conditions.ready,
+            conditions.serving,
+            conditions.terminating,
+        ));
+    }
+    endpoint = item.hostname.as_deref().map(name).into_iter().fold(endpoint, Endpoint::with_hostname);
+    endpoint = item.node_name.as_deref().map(name).into_iter().fold(endpoint, Endpoint::with_node);
+    endpoint = item.zone.as_deref().map(name).into_iter().fold(endpoint, Endpoint::with_zone);
+    if let Some(reference) = &item.target {
+        let mut target = Target::new(name(&reference.kind), name(&reference.name));
+        (target.namespace, target.uid) = (optional(&reference.namespace), uid(&reference.uid));
+        target.api_version = optional(&reference.api_version);
+        endpoint = endpoint.with_target(target);
+    }
+    let Some(hints) = &item.hints else { return endpoint };
+    let hinted = |hint: &m::Text| name(&hint.text);
+    endpoint.with_hints(hints.for_zones.iter().map(hinted), hints.for_nodes.iter().map(hinted))
+}
