@@ -1,0 +1,107 @@
+//! The writes that kubelets and autoscalers make, sent through the API server at a set rate.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_pb::api::core::v1::{Node, Pod};
+use tokio::time::{Instant, sleep_until};
+
+use super::Cluster;
+use super::model::Model;
+use super::objects::Machine;
+use crate::pod::Replica;
+
+/// A step does not start until the one this many places before it is done.
+pub const IN_FLIGHT: usize = 16;
+
+/// One write. Each carries the object as it is afterwards.
+pub enum Change {
+    CreatePod(Replica),
+    /// Turns a Pod ready or unready. Timed.
+    Readiness(Replica),
+    /// Changes an annotation, which no slice shows.
+    AnnotatePod(Replica),
+    /// Deletes a ready Pod with a grace period. Timed.
+    TerminatePod(Replica),
+    RemovePod(Replica),
+    CreateNode(Machine),
+    NodeSpec(Machine),
+    NodeStatus(Machine),
+    DeleteNode(Machine),
+}
+
+/// Changes that are sent one after the other.
+pub type Step = Vec<Change>;
+
+/// How fast steps are started.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    PerSecond(u32),
+    FlatOut,
+}
+
+impl Change {
+    pub fn start(pod: &Replica) -> [Self; 2] {
+        [Self::CreatePod(pod.clone()), Self::Readiness(pod.clone())]
+    }
+
+    fn record(&self, model: &mut Model) {
+        match self {
+            Self::Readiness(pod) => drop(model.pods.insert(pod.name.clone(), pod.clone())),
+            Self::RemovePod(pod) => drop(model.pods.remove(&pod.name)),
+            Self::CreateNode(node) | Self::NodeSpec(node) | Self::NodeStatus(node) => {
+                model.nodes.insert(node.name.clone(), node.clone());
+            }
+            Self::DeleteNode(node) => drop(model.nodes.remove(&node.name)),
+            Self::CreatePod(_) | Self::AnnotatePod(_) | Self::TerminatePod(_) => {}
+        }
+    }
+}
+
+impl Cluster {
+    /// Sends the steps on schedule, without waiting for any slice. Returns the number of writes.
+    pub async fn play(&mut self, steps: Vec<Step>, pace: Pace) -> Result<usize> {
+        steps.iter().flatten().for_each(|change| change.record(&mut self.model));
+        let writes = steps.iter().map(Vec::len).sum();
+        let (cluster, start) = (&*self, Instant::now());
+        let play_step = |(index, step): (u32, Step)| async move {
+            if let Pace::PerSecond(rate) = pace {
+                sleep_until(start + Duration::from_secs(index.into()) / rate).await;
+            }
+            for change in &step {
+                cluster.send(change).await?;
+            }
+            anyhow::Ok(())
+        };
+        stream::iter((0..).zip(steps)).map(play_step).buffered(IN_FLIGHT).try_collect::<()>().await?;
+        Ok(writes)
+    }
+
+    async fn send(&self, change: &Change) -> Result<()> {
+        let api = &self.api;
+        match change {
+            Change::CreatePod(pod) => api.create(&Pod { status: None, ..pod.running() }).await.map(drop),
+            Change::Readiness(pod) => {
+                let object = pod.running();
+                self.observer.expect(&pod.name, pod.ready);
+                api.update_status(&object).await
+            }
+            Change::AnnotatePod(pod) => {
+                let mut object = pod.running();
+                let annotations = &mut object.metadata.get_or_insert_default().annotations;
+                annotations.insert("example.com/checked".into(), fastrand::u64(..).to_string());
+                api.update_status(&object).await
+            }
+            Change::TerminatePod(pod) => {
+                self.observer.expect(&pod.name, false);
+                api.delete::<Pod>(&pod.name, 30).await
+            }
+            Change::RemovePod(pod) => api.delete::<Pod>(&pod.name, 0).await,
+            Change::CreateNode(node) => api.create(&node.node()).await.map(drop),
+            Change::NodeSpec(node) => api.update(&node.node(), "cluster-autoscaler").await.map(drop),
+            Change::NodeStatus(node) => api.update_status(&node.node()).await,
+            Change::DeleteNode(node) => api.delete::<Node>(&node.name, 0).await,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The cluster that the contenders run on, and the race's own record of what is in it.
+
+mod api;
+mod change;
+mod etcd;
+mod model;
+mod objects;
+mod observer;
+
+pub use api::Api;
+pub use change::{Change, IN_FLIGHT, Pace, Step};
+pub use objects::{Machine, Topology, ZONES};
+pub use observer::pod_of;
+
+use anyhow::{Context, Result, ensure};
+use e2e::{ControlPlane, eventually};
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_pb::api::core::v1::{Pod, Service};
+
+use crate::pod::{NAMESPACE, Replica};
+use crate::protobuf::encode;
+use crate::results::Size;
+use etcd::{Etcd, Operation};
+use model::Model;
+use observer::Observer;
+
+/// The large Service's name.
+pub const LARGE: &str = "large";
+/// How the small Services' names begin.
+pub const SMALL: &str = "small-";
+/// How the names begin of all that a scenario adds.
+pub const TEMPORARY: &str = "temporary-";
+
+/// How many Pods etcd may be ahead of the API server. It is slow to serve a watcher that fell far behind.
+const STRIDE: usize = 2000;
+
+pub struct Cluster {
+    pub observer: Observer,
+    pub api: Api,
+    pub model: Model,
+    pub plane: ControlPlane,
+    etcd: Etcd,
+    lasting_nodes: Vec<String>,
+    last_serial: u32,
+}
+
+impl Cluster {
+    pub async fn start() -> Result<Self> {
+        let plane =
+            ControlPlane::builder().etcd_arg(format!("--quota-backend-bytes={}", 8u64 << 30)).start().await?;
+        plane.namespace(NAMESPACE).await?;
+        let api = Api::connect(&plane).await?;
+        Ok(Self {
+            // On a connection of its own, like any consumer.
+            observer: Observer::start(Api::connect(&plane).await?),
+            api,
+            model: Model::default(),
+            etcd: Etcd::new(&plane.etcd_url()),
+            plane,
+            lasting_nodes: Vec::new(),
+            last_serial: 0,
+        })
+    }
+
+    pub async fn load(&mut self, size: Size, progress: impl Fn(String)) -> Result<()> {
+        progress(format!("creating {} Nodes and {} Services", size.nodes, size.small_services + 1));
+        self.lasting_nodes = (0..size.nodes).map(|index| format!("node-{index}")).collect();
+        let join = |(name, zone): (&String, _)| vec![Change::CreateNode(Machine::new(name.clone(), zone))];
+        let joins = self.lasting_nodes.iter().zip(ZONES.into_iter().cycle()).map(join).collect();
+        self.play(joins, Pace::FlatOut).await?;
+
+        let small: Vec<_> = (0..size.small_services).map(|index| format!("{SMALL}{index}")).collect();
+        let mut pods = self.replicas(LARGE, size.large_pods);
+        pods.extend(small.iter().flat_map(|app| self.replicas(app, size.small_pods)));
+        self.add_services(small.into_iter().chain([LARGE.into()]), Topology::Off).await?;
+        for part in pods.chunks(5 * STRIDE) {
+            self.store(part.to_vec()).await?;
+            progress(format!("loaded {} of {} Pods", self.model.pods.len(), pods.len()));
+        }
+        Ok(())
+    }
+
+    /// New Pods, spread over the lasting Nodes, that are not yet in the cluster.
+    pub fn replicas(&mut self, app: &str, count: usize) -> Vec<Replica> {
+        let next = |_| {
+            self.last_serial += 1;
+            let node = &self.lasting_nodes[self.last_serial as usize % self.lasting_nodes.len()];
+            Replica::new(app, self.last_serial, node)
+        };
+        (0..count).map(next).collect()
+    }
+
+    /// At most `count` Pods of the apps whose names begin so: random, but the same for every contender.
+    pub fn sample(&self, apps: &str, count: usize) -> Vec<Replica> {
+        let mut pods: Vec<_> = self.model.pods.values().filter(|pod| pod.app.starts_with(apps)).collect();
+        fastrand::Rng::with_seed(0).shuffle(&mut pods);
+        pods.into_iter().take(count).cloned().collect()
+    }
+
+    pub async fn add_services(
+        &mut self,
+        names: impl IntoIterator<Item = String>,
+        topology: Topology,
+    ) -> Result<()> {
+        let api = &self.api;
+        let create =
+            |name: String| async move { api.create(&objects::service(&name, topology)).await.map(|_| name) };
+        let mut created = stream::iter(names).map(create).buffer_unordered(IN_FLIGHT);
+        while let Some(name) = created.try_next().await? {
+            self.model.services.insert(name, topology);
+        }
+        Ok(())
+    }
+
+    /// Puts new Pods straight into etcd, and waits until the API server has them.
+    pub async fn store(&mut self, pods: Vec<Replica>) -> Result<()> {
+        for stride in pods.chunks(STRIDE) {
+            for batch in stride.chunks(etcd::BATCH) {
+                self.etcd.apply(batch.iter().map(put)).await?;
+            }
+            let last = &stride[stride.len() - 1];
+            eventually("the API server to cache the Pods", || self.api.cached::<Pod>(&last.name)).await?;
+        }
+        self.model.pods.extend(pods.into_iter().map(|pod| (pod.name.clone(), pod)));
+        Ok(())
+    }
+
+    /// Changes one Pod's readiness, with no need for the API server. A contender that publishes the change
+    /// has listed the cluster since.
+    pub async fn flip_in_storage(&mut self) -> Result<()> {
+        let pod = self.model.pods.values_mut().next().context("there is no Pod")?;
+        *pod = pod.flipped();
+        self.etcd.apply([put(pod)]).await
+    }
+
+    pub async fn remove_slices(&self) -> Result<()> {
+        self.etcd.apply([Operation::delete_prefix(key("endpointslices", ""))]).await?;
+        eventually("the slices to go", || async {
+            ensure!(self.observer.view().slices.is_empty(), "some are left");
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn remove_temporary_pods(&mut self) -> Result<()> {
+        self.model.pods.retain(|name, _| !name.starts_with(TEMPORARY));
+        self.etcd.apply([Operation::delete_prefix(key("pods", TEMPORARY))]).await
+    }
+
+    /// Also removes the Services' slices, as the garbage collector would.
+    pub async fn remove_temporary_services_and_nodes(&mut self) -> Result<()> {
+        for (name, _) in self.model.services.extract_if(.., |name, _| name.starts_with(TEMPORARY)) {
+            self.api.delete::<Service>(&name, 0).await?;
+        }
+        self.model.nodes.retain(|name, _| !name.starts_with(TEMPORARY));
+        let prefixes = [key("endpointslices", TEMPORARY), format!("/registry/minions/{TEMPORARY}")];
+        self.etcd.apply(prefixes.map(Operation::delete_prefix)).await
+    }
+}
+
+fn key(resource: &str, name: &str) -> String {
+    format!("/registry/{resource}/{NAMESPACE}/{name}")
+}
+
+fn put(pod: &Replica) -> Operation {
+    Operation::put(key("pods", &pod.name), encode(&pod.pod()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use prost::Message;
+
+    /// As the server would send it, less what it draws by chance or from the clock.
+    async fn stored(cluster: &Cluster, name: &str) -> Result<Pod> {
+        let (pods, _) = cluster.api.list::<Pod>().await?;
+        let mut pod = pods.into_iter().find(|pod| api::Object::name(pod) == name).context("no such Pod")?;
+        assert!((3300..3700).contains(&pod.encoded_len()), "{} bytes", pod.encoded_len());
+        let metadata = pod.metadata.get_or_insert_default();
+        (metadata.uid, metadata.resource_version, metadata.creation_timestamp) = (None, None, None);
+        metadata.managed_fields.iter_mut().for_each(|entry| entry.time = None);
+        metadata.managed_fields.sort_by(|a, b| a.manager.cmp(&b.manager));
+        Ok(pod)
+    }
+
+    #[tokio::test]
+    async fn a_pod_put_into_etcd_equals_one_created_through_the_api_server() -> Result<()> {
+        let mut cluster = Cluster::start().await?;
+        let pod = Replica::new(LARGE, 1, "node-0");
+
+        cluster.play(vec![Change::start(&pod).into()], Pace::FlatOut).await?;
+        let created = stored(&cluster, &pod.name).await?;
+        cluster.play(vec![vec![Change::RemovePod(pod.clone())]], Pace::FlatOut).await?;
+        cluster.store(vec![pod.clone()]).await?;
+
+        assert_eq!(stored(&cluster, &pod.name).await?, created);
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The race's Services and Nodes.
+
+use k8s_pb::api::core::v1::{
+    ContainerImage, Node, NodeCondition, NodeSpec, NodeStatus, Service, ServicePort, ServiceSpec,
+};
+use k8s_pb::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use crate::pod::{NAMESPACE, PORT_NAME, named_port, quantities, some, strings, time};
+
+pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
+
+/// Whether a Service asks for topology hints.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Topology {
+    Off,
+    Auto,
+}
+
+/// Selects the Pods of the app of its name. All selectors share a label, as those of one Helm release do.
+pub fn service(name: &str, topology: Topology) -> Service {
+    let annotations = match topology {
+        Topology::Off => strings([]),
+        Topology::Auto => strings([("service.kubernetes.io/topology-mode", "Auto")]),
+    };
+    let port = ServicePort {
+        name: some(PORT_NAME),
+        port: Some(80),
+        target_port: Some(named_port()),
+        ..Default::default()
+    };
+    let selector = strings([("app", name), ("part-of", "shop")]);
+    Service {
+        metadata: Some(ObjectMeta {
+            name: some(name),
+            namespace: some(NAMESPACE),
+            labels: selector.clone(),
+            annotations,
+            ..Default::default()
+        }),
+        spec: Some(ServiceSpec { ports: vec![port], selector, ..Default::default() }),
+        status: None,
+    }
+}
+
+/// What sets one Node apart from the others.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub name: String,
+    pub zone: &'static str,
+    pub ready: bool,
+    pub cordoned: bool,
+    pub heartbeats: u32,
+}
+
+impl Machine {
+    pub fn new(name: String, zone: &'static str) -> Self {
+        Self { name, zone, ready: true, cordoned: false, heartbeats: 0 }
+    }
+
+    pub fn node(&self) -> Node {
+        let condition = |(kind, holds): (&str, bool)| NodeCondition {
+            r#type: some(kind),
+            status: some(if holds { "True" } else { "False" }),
+            last_heartbeat_time: time(1_750_000_000 + i64::from(self.heartbeats)),
+            ..Default::default()
+        };
+        let conditions = [
+            ("MemoryPressure", false),
+            ("DiskPressure", false),
+            ("PIDPressure", false),
+            ("Ready", self.ready),
+        ];
+        let image = |n| ContainerImage {
+            names: vec![
+                format!("images.example/shop/{n}@sha256:{n:064x}"),
+                format!("images.example/shop/{n}:1"),
+            ],
+            size_bytes: Some(80_000_000),
+        };
+        let resources = quantities([("cpu", "16"), ("memory", "64Gi"), ("pods", "110")]);
+        Node {
+            metadata: Some(ObjectMeta {
+                name: some(&self.name),
+                labels: strings([
+                    ("kubernetes.io/hostname", &self.name),
+                    ("topology.kubernetes.io/zone", self.zone),
+                ]),
+                ..Default::default()
+            }),
+            spec: Some(NodeSpec { unschedulable: Some(self.cordoned), ..Default::default() }),
+            status: Some(NodeStatus {
+                capacity: resources.clone(),
+                allocatable: resources,
+                conditions: conditions.map(condition).into(),
+                images: (0..20).map(image).collect(),
+                ..Default::default()
+            }),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Watches the slices as kube-proxy would, and times each awaited change.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use k8s_pb::api::discovery::v1::{Endpoint, EndpointSlice};
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+
+use super::api::{Api, Object};
+
+/// The name of an endpoint's Pod.
+pub fn pod_of(endpoint: &Endpoint) -> &str {
+    endpoint.target_ref.as_ref().map_or("", |pod| pod.name())
+}
+
+fn ready_pods(slice: &EndpointSlice) -> impl Iterator<Item = &str> {
+    slice.endpoints.iter().filter(|e| e.conditions.as_ref().is_some_and(|c| c.ready())).map(pod_of)
+}
+
+struct Awaited {
+    ready: bool,
+    sent: Instant,
+}
+
+/// What has been seen so far.
+#[derive(Default)]
+pub struct View {
+    pub slices: HashMap<String, EndpointSlice>,
+    pub last_event: Option<Instant>,
+    /// In how many slices a Pod is ready: it may be in two while it moves.
+    ready_copies: HashMap<String, u32>,
+    awaited: HashMap<String, Awaited>,
+    latencies: Vec<Duration>,
+}
+
+impl View {
+    pub fn awaited(&self) -> usize {
+        self.awaited.len()
+    }
+
+    fn replace(&mut self, name: &str, new: Option<EndpointSlice>, received: Instant) {
+        self.last_event = Some(received);
+        let old = self.slices.remove(name);
+        for pod in new.iter().flat_map(ready_pods) {
+            *self.ready_copies.entry(pod.into()).or_default() += 1;
+        }
+        for pod in old.iter().flat_map(ready_pods) {
+            match self.ready_copies.get_mut(pod) {
+                Some(copies) if *copies > 1 => *copies -= 1,
+                _ => drop(self.ready_copies.remove(pod)),
+            }
+        }
+        for pod in old.iter().chain(&new).flat_map(ready_pods) {
+            if let Some(awaited) = self.awaited.get(pod)
+                && awaited.ready == self.ready_copies.contains_key(pod)
+            {
+                self.latencies.push(received.saturating_duration_since(awaited.sent));
+                self.awaited.remove(pod);
+            }
+        }
+        self.slices.extend(new.map(|slice| (name.into(), slice)));
+    }
+}
+
+pub struct Observer {
+    view: watch::Sender<View>,
+    task: JoinHandle<()>,
+}
+
+impl Observer {
+    pub fn start(api: Api) -> Self {
+        let view = watch::Sender::new(View::default());
+        let shared = view.clone();
+        let task = tokio::spawn(async move {
+            // Watches end when the server restarts. If one stays down, the wait for right slices fails.
+            while follow(&api, &shared).await.is_err() {
+                tokio::time::sleep(Duration::from_millis(200)).await;
+            }
+        });
+        Self { view, task }
+    }
+
+    pub fn view(&self) -> watch::Ref<'_, View> {
+        self.view.borrow()
+    }
+
+    /// Starts the clock on a Pod becoming ready, or ceasing to be.
+    pub fn expect(&self, pod: &str, ready: bool) {
+        self.view.send_modify(|view| {
+            view.awaited.insert(pod.into(), Awaited { ready, sent: Instant::now() });
+        });
+    }
+
+    /// Waits until every expected change has been seen.
+    pub async fn caught_up(&self) {
+        // `self` holds a sender, so the channel cannot close.
+        let _ = self.view.subscribe().wait_for(|view| view.awaited.is_empty()).await;
+    }
+
+    /// The latencies since the last call. Changes that are still awaited are given up.
+    pub fn take_latencies(&self) -> Vec<Duration> {
+        let mut latencies = Vec::new();
+        self.view.send_modify(|view| {
+            view.awaited.clear();
+            latencies.append(&mut view.latencies);
+        });
+        latencies
+    }
+}
+
+impl Drop for Observer {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn follow(api: &Api, view: &watch::Sender<View>) -> Result<()> {
+    let (slices, version) = api.list::<EndpointSlice>().await?;
+    view.send_modify(|view| {
+        let mut gone: std::collections::HashSet<_> = view.slices.keys().cloned().collect();
+        for slice in slices {
+            let name = slice.name().to_owned();
+            gone.remove(&name);
+            view.replace(&name, Some(slice), Instant::now());
+        }
+        gone.iter().for_each(|name| view.replace(name, None, Instant::now()));
+    });
+    let mut watch = api.watch::<EndpointSlice>(&version).await?;
+    loop {
+        let event = watch.next::<EndpointSlice>().await?;
+        let name = event.object.name().to_owned();
+        view.send_modify(|view| {
+            view.replace(&name, (!event.deleted).then_some(event.object), event.received)
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use k8s_pb::api::core::v1::ObjectReference;
+    use k8s_pb::api::discovery::v1::EndpointConditions;
+
+    fn slice(pods: &[(&str, bool)]) -> Option<EndpointSlice> {
+        let endpoint = |&(pod, ready): &(&str, bool)| Endpoint {
+            target_ref: Some(ObjectReference { name: Some(pod.into()), ..Default::default() }),
+            conditions: Some(EndpointConditions { ready: Some(ready), ..Default::default() }),
+            ..Default::default()
+        };
+        Some(EndpointSlice { endpoints: pods.iter().map(endpoint).collect(), ..Default::default() })
+    }
+
+    #[test]
+    fn a_withdrawal_is_timed_to_the_event_that_takes_the_last_ready_copy() {
+        let sent = Instant::now();
+        let after = |seconds| sent + Duration::from_secs(seconds);
+        let mut view = View::default();
+        view.replace("one", slice(&[("a", true), ("b", true)]), sent);
+        view.replace("two", slice(&[("a", true)]), sent);
+        view.awaited.insert("a".into(), Awaited { ready: false, sent });
+
+        view.replace("one", slice(&[("a", true), ("b", false)]), after(1));
+        view.replace("two", None, after(2));
+        view.replace("one", slice(&[("a", false), ("b", false)]), after(3));
+
+        assert_eq!(view.latencies, [Duration::from_secs(3)]);
+        assert_eq!(view.awaited(), 0);
+    }
+}

@@ -1,0 +1,196 @@
+//! The race's figures, as kept in JSON. Times are in seconds and memory in bytes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
+
+use crate::options::at_least;
+use crate::scenario::Scenario;
+use crate::stats::Latency;
+
+pub const UPSTREAM: &str = "upstream";
+pub const FLOOR: &str = "floor";
+
+#[derive(Args, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Size {
+    /// Pods of the one large Service
+    #[arg(long, default_value_t = 5000, value_parser = at_least::<usize>(1))]
+    pub large_pods: usize,
+    /// Small Services
+    #[arg(long, default_value_t = 1000, value_parser = at_least::<usize>(1))]
+    pub small_services: usize,
+    /// Pods of each small Service
+    #[arg(long, default_value_t = 5, value_parser = at_least::<usize>(1))]
+    pub small_pods: usize,
+    /// Nodes, in three zones
+    #[arg(long, default_value_t = 100, value_parser = at_least::<usize>(3))]
+    pub nodes: usize,
+}
+
+impl Size {
+    pub fn pods(self) -> usize {
+        self.large_pods + self.small_services * self.small_pods
+    }
+}
+
+/// The flags that a contender runs with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Variant {
+    /// No batch period
+    Plain,
+    /// Ours, with the batch period that brings its median latency up to upstream's
+    Matched,
+    /// With the batch period of --batch-ms
+    Batched,
+    /// Ours, with the batch period that brings its median latency up to batched upstream's
+    BatchedMatched,
+    /// Ours, with --strip-managed-fields
+    Stripped,
+}
+
+impl Variant {
+    /// The variant in which upstream's latency is to be matched.
+    pub fn matches(self) -> Option<Self> {
+        match self {
+            Self::Matched => Some(Self::Plain),
+            Self::BatchedMatched => Some(Self::Batched),
+            Self::Plain | Self::Batched | Self::Stripped => None,
+        }
+    }
+}
+
+/// A contender's process during one scenario.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub cpu: f64,
+    pub resident_before: u64,
+    pub resident_peak: u64,
+    pub resident_after: u64,
+}
+
+/// What one scenario cost.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Figures {
+    /// The race's own writes of Pods and Nodes.
+    pub changes: usize,
+    /// Until the last change was sent and the last slice seen.
+    pub elapsed: f64,
+    /// The floor has no process.
+    pub process: Option<Usage>,
+    pub api_server_cpu: f64,
+    pub etcd_cpu: f64,
+    pub writes: u64,
+    pub latency: Option<Latency>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resident_after_round: Vec<u64>,
+}
+
+impl Figures {
+    pub fn cpu(&self) -> Option<f64> {
+        Some(self.process?.cpu)
+    }
+
+    pub fn cpu_per_change(&self) -> Option<f64> {
+        self.cpu().filter(|_| self.changes > 0).map(|cpu| cpu / self.changes as f64)
+    }
+
+    pub fn median(&self) -> Option<f64> {
+        Some(self.latency?.median)
+    }
+
+    pub fn p99(&self) -> Option<f64> {
+        Some(self.latency?.p99)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub scenario: Scenario,
+    pub variant: Variant,
+    pub contender: String,
+    pub batch_period: f64,
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// One invocation of the race.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub command: String,
+    pub machine: String,
+    pub kubernetes: String,
+    pub size: Size,
+    pub records: Vec<Record>,
+    pub failures: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Results {
+    pub runs: Vec<Run>,
+}
+
+impl Results {
+    pub fn read(files: &[PathBuf]) -> Result<Self> {
+        let mut runs = Vec::new();
+        for file in files {
+            let read = || anyhow::Ok(serde_json::from_slice::<Self>(&fs::read(file)?)?);
+            runs.extend(read().with_context(|| format!("reading results from {}", file.display()))?.runs);
+        }
+        Ok(Self { runs })
+    }
+
+    /// Replaces the file in one step, so that a race that is cut off leaves a whole one.
+    pub fn write(&self, file: &Path) -> Result<()> {
+        let write = || {
+            file.parent().map(fs::create_dir_all).transpose()?;
+            let draft = file.with_added_extension("new");
+            fs::write(&draft, serde_json::to_string_pretty(self)? + "\n")?;
+            anyhow::Ok(fs::rename(draft, file)?)
+        };
+        write().with_context(|| format!("writing results to {}", file.display()))
+    }
+
+    /// The newest figures at each size, the smallest cluster first.
+    pub fn sheets(&self) -> Vec<Sheet<'_>> {
+        let sizes: BTreeSet<_> = self.runs.iter().map(|run| (run.size.pods(), run.size)).collect();
+        sizes.into_iter().map(|(_, size)| self.sheet(size)).collect()
+    }
+
+    pub fn sheet(&self, size: Size) -> Sheet<'_> {
+        let records = self.runs.iter().filter(|run| run.size == size).flat_map(|run| &run.records);
+        Sheet { size, records: records.map(|r| ((r.scenario, r.variant, r.contender.as_str()), r)).collect() }
+    }
+}
+
+/// The newest figures at one size.
+pub struct Sheet<'a> {
+    pub size: Size,
+    records: BTreeMap<(Scenario, Variant, &'a str), &'a Record>,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn records(&self) -> impl Iterator<Item = &'a Record> {
+        self.records.values().copied()
+    }
+
+    pub fn get(&self, scenario: Scenario, variant: Variant, contender: &str) -> Option<&'a Record> {
+        self.records().find(|r| (r.scenario, r.variant) == (scenario, variant) && r.contender == contender)
+    }
+
+    pub fn plain(&self, scenario: Scenario, contender: &str) -> Option<&'a Figures> {
+        self.get(scenario, Variant::Plain, contender).map(|record| &record.figures)
+    }
+
+    /// The labels of our builds.
+    pub fn builds(&self) -> BTreeSet<&'a str> {
+        self.records()
+            .map(|r| r.contender.as_str())
+            .filter(|&label| label != UPSTREAM && label != FLOOR)
+            .collect()
+    }
+}
