@@ -83,7 +83,7 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
     };
     let stop = async {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        tracing::info!("stopping");
+        tracing::info!("shutting down");
     };
     let worker = Worker {
         api: api.clone(),
