@@ -54,7 +54,9 @@ pub async fn addresses_are_canonical(story: &Story) -> Result<()> {
     let spellings = ["010.001.000.009", "::ffff:10.1.0.7", "FD00:0:0::A", "fd00:0:0:1:0:0:0:00b"];
     let pods = (0..).zip(spellings).map(|(index, ip)| pod("web", index).ips(&[ip]));
     story
-        .step("odd spellings", async |side| side.deploy(service("web").dual_stack(), pods.clone()).await)
+        .step_on_recent_rule("odd spellings", async |side| {
+            side.deploy(service("web").dual_stack(), pods.clone()).await
+        })
         .await
 }
 
@@ -113,12 +115,12 @@ pub async fn pod_on_an_absent_node_is_left_out(story: &Story) -> Result<()> {
 }
 
 pub async fn traffic_distribution_hints_ready_endpoints(story: &Story) -> Result<()> {
-    let pods =
-        [pod("web", 0), pod("web", 1).on("node-1"), pod("web", 2).on("zoneless"), pod("web", 3).ready(false)];
+    let pods = [pod("web", 0), pod("web", 1).on("node-1"), pod("web", 2).ready(false)];
     story.step("no hints", async |side| side.deploy(service("web"), pods.clone()).await).await?;
     // Older servers refuse the other two values.
     let known = if story.ours.minor_version >= 34 { 3 } else { 1 };
-    for value in &["PreferClose", "PreferSameNode", "PreferSameZone"][..known] {
+    let values = &["PreferClose", "PreferSameZone", "PreferSameNode"][..known];
+    for value in values {
         story
             .step(value, async |side| side.set_spec("web", json!({"trafficDistribution": value})).await)
             .await?;
@@ -128,5 +130,16 @@ pub async fn traffic_distribution_hints_ready_endpoints(story: &Story) -> Result
     }
     story
         .step("hints go", async |side| side.set_spec("web", json!({"trafficDistribution": null})).await)
+        .await?;
+    let closest = json!({"trafficDistribution": values.last()});
+    story
+        .step_on_recent_rule("a Node has no zone", async |side| {
+            side.create_service(
+                &service("close").selecting("web").spec(json!({"trafficDistribution": "PreferClose"})),
+            )
+            .await?;
+            side.set_spec("web", closest.clone()).await?;
+            side.create_pod(&pod("web", 3).on("zoneless")).await
+        })
         .await
 }

@@ -48,5 +48,12 @@ async fn written_stories_give_the_same_slices_as_upstream() -> Result<()> {
             endpoints::pod_on_an_absent_node_is_left_out,
             endpoints::traffic_distribution_hints_ready_endpoints,
         ])
-        .await
+        .await?;
+
+    for cluster in [&twins.upstream, &twins.ours] {
+        let refusals = [("resource", "endpointslices"), ("code", "403"), ("dry_run", "")];
+        let count = cluster.plane.metrics().await?.sum("apiserver_request_total", &refusals);
+        assert_eq!(count, 1.0, "the create in the terminating namespace is tried exactly once");
+    }
+    Ok(())
 }

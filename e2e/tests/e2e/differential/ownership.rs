@@ -150,8 +150,9 @@ pub async fn terminating_namespace_is_no_error(story: &Story) -> Result<()> {
             })
             .await?;
             side.set_spec("web", json!({"selector": {"app": "web"}})).await?;
-            side.barrier.pass().await?;
+            side.barrier.pass_repairs().await?;
             ensure!(side.all_slices().await?.is_empty());
+            ensure!(side.api::<Event>().list(&Default::default()).await?.items.is_empty());
             Ok(())
         })
         .await

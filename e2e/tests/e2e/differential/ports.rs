@@ -64,7 +64,7 @@ pub async fn named_ports_resolve_in_sidecars(story: &Story) -> Result<()> {
     let pods = [pod("web", 0), pod("web", 1).port("http", 8080)]
         .map(|it| it.spec(json!({"initContainers": [sidecar]})));
     story
-        .step("containers come before sidecars", async |side| {
+        .step_on_recent_rule("containers come before sidecars", async |side| {
             side.deploy(service("web").target_port("http"), pods.clone()).await
         })
         .await

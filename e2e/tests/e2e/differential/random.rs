@@ -175,7 +175,11 @@ impl Author {
             // The server removes a finished Pod as soon as it is deleted, so it gets no further changes.
             8 => Change::Fail(self.pods.swap_remove(index)),
             9 => Change::Delete(self.pods.swap_remove(index)),
-            10..12 => Change::SetZone(self.any_node(), self.pick(&[None, Some("a"), Some("b"), Some("c")])),
+            10..12 => {
+                // Upstream 1.31 hints an endpoint without a zone for the zone "".
+                let known = if self.minor_version >= 34 { 4 } else { 3 };
+                Change::SetZone(self.any_node(), self.pick(&[Some("a"), Some("b"), Some("c"), None][..known]))
+            }
             _ => Change::PatchService(self.pick(&SERVICES), self.service_patch()),
         }
     }

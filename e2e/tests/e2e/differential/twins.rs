@@ -203,6 +203,20 @@ impl Story {
         .await
     }
 
+    /// A last step, on a rule that upstream lacked in 1.31. Before 1.34 only the independent check judges it.
+    pub async fn step_on_recent_rule<T>(
+        &self,
+        what: &str,
+        act: impl AsyncFn(&Side) -> Result<T>,
+    ) -> Result<()> {
+        if self.upstream.minor_version >= 34 {
+            return self.step(what, act).await;
+        }
+        act(&self.ours).await?;
+        self.ours.barrier.pass().await?;
+        self.ours.exact().await.with_context(|| format!("step {what:?}"))
+    }
+
     /// A step whose right outcome is not exact slices. The action itself waits for the controller's reaction.
     pub async fn inexact_step<T>(&self, what: &str, act: impl AsyncFn(&Side) -> Result<T>) -> Result<()> {
         let step = async {
