@@ -11,7 +11,6 @@ use crate::write::Write;
 /// The writes that bring a set of slices to the desired endpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-#[must_use]
 pub struct Plan {
     /// Apply these in order, and plan again after a failure.
     ///
@@ -38,6 +37,7 @@ impl SliceSet {
     ///
     /// `existing` may hold slices outside the set: they are not touched, and their names are avoided.
     /// The [crate's documentation](crate#what-a-plan-promises) says what a plan promises.
+    #[must_use]
     pub fn plan(
         &self,
         desired: impl IntoIterator<Item = (Endpoint, Ports)>,
@@ -47,6 +47,7 @@ impl SliceSet {
     }
 
     /// Plans the removal of all the set's slices, placeholders too.
+    #[must_use]
     pub fn plan_removal(&self, existing: impl IntoIterator<Item = Slice>) -> Plan {
         self.plan_under(Rules { placeholders: Default::default(), ..self.rules.clone() }, [], existing)
     }

@@ -22,7 +22,10 @@ pub(crate) fn is_dns_subdomain(text: &str) -> bool {
 
 pub(crate) fn is_domain_name(text: &str) -> bool {
     let text = text.strip_suffix('.').unwrap_or(text);
-    text.len() <= 253 && text.contains('.') && text.split('.').all(is_dns_label)
+    // Stricter than the server: a name that ends in digits alone is a mistyped IP address.
+    let has_top_level =
+        text.rsplit_once('.').is_some_and(|(_, last)| !last.bytes().all(|byte| byte.is_ascii_digit()));
+    text.len() <= 253 && has_top_level && text.split('.').all(is_dns_label)
 }
 
 pub(crate) fn is_label_value(text: &str) -> bool {

@@ -25,8 +25,8 @@ pub(super) struct Managed {
     pub(super) touched: bool,
     /// Changes from before this count as made then: nobody could have written them earlier.
     pub(super) served_since: Tick,
-    /// No slice of this Service has been seen, so creates carry its creation time.
-    pub(super) brand_new: bool,
+    /// Whether its first slices are being made, which carry its creation time. `None` until the first write.
+    pub(super) brand_new: Option<bool>,
     pub(super) namespace_terminating: bool,
     pub(super) warned_frozen: bool,
     pub(super) warned_altered: bool,
@@ -74,7 +74,7 @@ impl Managed {
             seen: Round::default(),
             touched: false,
             served_since: Tick::default(),
-            brand_new: true,
+            brand_new: None,
             namespace_terminating: false,
             warned_frozen: false,
             warned_altered: false,
@@ -132,7 +132,7 @@ impl Managed {
         }
         if is_another_service {
             (self.namespace_terminating, self.warned_frozen, self.warned_altered) = (false, false, false);
-            self.brand_new = true;
+            self.brand_new = None;
             self.reported_hints.clear();
         }
     }

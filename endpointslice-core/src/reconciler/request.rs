@@ -140,9 +140,9 @@ impl Reconciler {
             }
             triggers.extend(pending.remove_entry(&Identity(endpoint.clone())));
         }
-        managed.brand_new &= write.verb != Verb::Update;
-        let created =
-            managed.service.as_ref().and_then(|service| service.created).filter(|_| managed.brand_new);
+        let brand_new = managed.brand_new.get_or_insert_with(|| !managed.slices.has_reusable());
+        *brand_new &= write.verb != Verb::Update;
+        let created = managed.service.as_ref().and_then(|service| service.created).filter(|_| *brand_new);
         let time = created.or(triggers.iter().map(|&(_, time)| time).min());
         if let Some(time) = time.and_then(|time| jiff::Timestamp::try_from(time).ok()) {
             let stamp = [(TRIGGER_TIME_ANNOTATION, time.to_string())].into_iter().collect();

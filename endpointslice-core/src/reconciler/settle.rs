@@ -122,7 +122,9 @@ impl Reconciler {
                 managed.activity = None;
             }
         }
-        managed.brand_new &= backlog.is_some() || !is_served;
+        if is_served && backlog.is_none() {
+            managed.brand_new = Some(false);
+        }
         let is_spent =
             managed.service.is_none() && managed.activity.is_none() && managed.slices.observed_count() == 0;
         findings.into_iter().for_each(|finding| self.notify(id, finding));

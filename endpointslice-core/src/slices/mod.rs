@@ -216,6 +216,11 @@ impl Slices {
         Some(&family.slices[handle.id].slice)
     }
 
+    pub(crate) fn has_reusable(&self) -> bool {
+        let mut all = self.families.iter().flat_map(|family| family.slices.iter());
+        all.any(|(_, stored)| self.rules.may_reuse(&stored.slice))
+    }
+
     pub(crate) fn observed_count(&self) -> usize {
         self.families.iter().map(|family| family.slices.len()).sum()
     }

@@ -1,0 +1,116 @@
+//! What must be published, worked out from scratch by the plainest means.
+
+use std::net::IpAddr;
+
+use endpointslice_core::cluster::{Pod, Service, TargetPort};
+use endpointslice_core::reconciler::Config;
+use endpointslice_core::{AddressType, Conditions, Endpoint, Name, Port, Ports, Slice, Target, Zones};
+
+use crate::server::Server;
+
+/// The number behind the named port of every generated Pod that has one. It is told by the Pod's `port` label.
+pub fn named_port(pod: &Pod) -> Option<u16> {
+    pod.labels.get("port")?.parse().ok()
+}
+
+fn expected(server: &Server, service: &Service, pod: &Pod, family: AddressType) -> Option<(Endpoint, Ports)> {
+    let address: IpAddr = if family == AddressType::Ipv4 { pod.ipv4?.into() } else { pod.ipv6?.into() };
+    let node = server.nodes().find(|node| Some(&node.name) == pod.node.as_ref());
+    let selected = pod.namespace == service.namespace
+        && service.selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value));
+    if !selected || pod.finished || address.is_loopback() || (node.is_none() && !service.publish_not_ready) {
+        return None;
+    }
+    let ready = service.publish_not_ready || (pod.ready && !pod.deleting);
+    let mut target = Target::new("Pod", &pod.name);
+    (target.namespace, target.uid) = (Some(pod.namespace.clone()), pod.uid.clone());
+    let mut endpoint = Endpoint::new(address).with_target(target).with_node(pod.node.as_ref()?);
+    endpoint =
+        endpoint.with_conditions(Conditions::from_api(Some(ready), Some(pod.ready), Some(pod.deleting)));
+    let zone = node.and_then(|node| node.zone.clone());
+    endpoint = zone.iter().fold(endpoint, Endpoint::with_zone);
+    endpoint = pod
+        .hostname
+        .iter()
+        .filter(|_| pod.subdomain.as_ref() == Some(&service.name))
+        .fold(endpoint, Endpoint::with_hostname);
+    endpoint = match service
+        .traffic_distribution
+        .as_deref()
+        .filter(|_| ready && !service.auto_topology && !server.strips_hints)
+    {
+        Some("PreferClose") => endpoint.with_hints(zone, None),
+        Some("PreferSameNode") => endpoint.with_hints(zone, pod.node.clone()),
+        _ => endpoint,
+    };
+    let ports = service.ports.iter().filter_map(|port| match port.target {
+        TargetPort::Number(number) => Some(Port::new(&port.name, number)),
+        TargetPort::Named(_) => named_port(pod).map(|number| Port::new(&port.name, number)),
+    });
+    Some((endpoint, ports.collect()))
+}
+
+/// Panics unless every Service's slices are exactly right.
+pub fn check(server: &Server, config: &Config) {
+    for service in server
+        .services()
+        .filter(|service| !service.selector.is_empty() || service.external_name || config.delete_orphaned)
+    {
+        let mut labels = vec![
+            (Name::from(Slice::SERVICE_NAME_LABEL), service.name.clone()),
+            (Slice::MANAGED_BY_LABEL.into(), config.managed_by.clone()),
+        ];
+        let is_its = |slice: &&Slice| {
+            slice.namespace == service.namespace
+                && !slice.deleting
+                && labels.iter().all(|(key, value)| slice.labels.get(key) == Some(value))
+        };
+        let slices: Vec<&Slice> = server.slices().filter(is_its).collect();
+        let families =
+            if service.selector.is_empty() || service.external_name { &[][..] } else { &service.families };
+        labels.extend(service.labels.iter().map(|(key, value)| (key.clone(), value.clone())));
+        for slice in &slices {
+            assert!(
+                families.contains(&slice.address_type) && slice.endpoints.len() <= config.max_endpoints,
+                "{slice:?}"
+            );
+            assert!(slice.owners.iter().any(|owner| Some(&owner.uid) == service.uid.as_ref()), "{slice:?}");
+            assert_eq!(slice.labels, labels.iter().cloned().collect());
+        }
+        for &family in families {
+            check_family(
+                server,
+                service,
+                family,
+                slices.iter().copied().filter(|slice| slice.address_type == family).collect(),
+            );
+        }
+    }
+}
+
+fn check_family(server: &Server, service: &Service, family: AddressType, slices: Vec<&Slice>) {
+    let wanted: Vec<_> = server.pods().filter_map(|pod| expected(server, service, pod, family)).collect();
+    let empty: Vec<usize> =
+        slices.iter().filter(|slice| slice.endpoints.is_empty()).map(|slice| slice.ports.len()).collect();
+    assert_eq!(empty, vec![0; usize::from(wanted.is_empty())], "placeholders of {}", service.name);
+    let mut published: Vec<_> = slices
+        .iter()
+        .flat_map(|slice| slice.endpoints.iter().map(|endpoint| (endpoint.clone(), slice.ports.clone())))
+        .collect();
+    if service.auto_topology {
+        let quotas = Zones::from_iter(server.nodes()).quotas(wanted.iter().map(|(endpoint, _)| endpoint));
+        for (endpoint, _) in &mut published {
+            let is_hinted = quotas.is_ok() && endpoint.is_ready() && !server.strips_hints;
+            assert_eq!(endpoint.for_zones().len(), usize::from(is_hinted), "{endpoint:?}");
+            let is_fit = |zone: &Name| {
+                Some(zone) == endpoint.zone() || quotas.iter().flatten().any(|quota| quota.zone == *zone)
+            };
+            assert!(endpoint.for_zones().iter().all(is_fit), "{endpoint:?}");
+            *endpoint = endpoint.clone().with_hints([], endpoint.for_nodes().to_vec());
+        }
+    }
+    assert!(
+        published.len() == wanted.len() && wanted.iter().all(|one| published.contains(one)),
+        "{published:#?} should be {wanted:#?}"
+    );
+}
