@@ -50,8 +50,6 @@ pub struct Zones {
 pub struct ZoneQuota {
     /// The zone.
     pub zone: Name,
-    /// Its part of all counted CPU, from 0 to 1.
-    pub share: f64,
     /// The fewest endpoints that keep it within 20% of an even load.
     pub minimum: usize,
     /// The number that lending aims for.
@@ -82,6 +80,12 @@ pub enum NoHints {
 }
 
 impl Zones {
+    /// Each zone and its part of all counted CPU, from 0 to 1, sorted by zone.
+    pub fn shares(&self) -> impl Iterator<Item = (&Name, f64)> + Clone {
+        let total: u128 = self.millicores.iter().map(|(_, cpu)| cpu).sum();
+        self.millicores.iter().map(move |(zone, cpu)| (zone, *cpu as f64 / total as f64))
+    }
+
     /// Each zone's quota of the ready ones among `endpoints`, which are of one address type, sorted by zone.
     ///
     /// # Errors
@@ -104,21 +108,13 @@ impl Zones {
         if self.millicores.len() < 2 {
             return Err(NoHints::TooFewZones);
         }
-        let total: u128 = self.millicores.iter().map(|(_, cpu)| cpu).sum();
-        let quota = |(zone, cpu): &(Name, u128)| {
-            let share = *cpu as f64 / total as f64;
+        let quota = |(zone, share): (&Name, f64)| {
             let even = share * ready as f64;
             // In this order, so that it rounds as in kube-controller-manager.
             let minimum = (even * (1.0 / 1.2)).ceil();
-            ZoneQuota {
-                zone: zone.clone(),
-                share,
-                minimum: minimum as usize,
-                target: even.max(minimum),
-                maximum: 0,
-            }
+            ZoneQuota { zone: zone.clone(), minimum: minimum as usize, target: even.max(minimum), maximum: 0 }
         };
-        let mut quotas: Vec<ZoneQuota> = self.millicores.iter().map(quota).collect();
+        let mut quotas: Vec<ZoneQuota> = self.shares().map(quota).collect();
         let needed = quotas.iter().map(|quota| quota.minimum).sum::<usize>().max(quotas.len());
         let spare = ready.checked_sub(needed).ok_or(NoHints::TooFewEndpoints)?;
         if any_zoneless {

@@ -1,6 +1,6 @@
 //! Talking to the API server.
 
-mod credentials;
+pub mod credentials;
 mod error;
 mod list;
 mod paths;

@@ -1,0 +1,91 @@
+//! Splits YAML or JSON text into documents, within limits.
+
+use std::fmt;
+
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+
+use super::files::MAX_BYTES;
+
+/// serde_json's own limit, so that both formats have the same.
+const MAX_DEPTH: usize = 128;
+/// How much YAML aliases may add: nodes, and bytes of text.
+const MAX_ALIASED_NODES: usize = 1_000_000;
+const MAX_ALIASED_BYTES: usize = 64 << 20;
+
+/// An object, or a list of them.
+#[derive(Default)]
+pub struct Document {
+    /// Everything but the items.
+    pub fields: Map<String, Value>,
+    pub items: Option<Vec<Item>>,
+}
+
+/// An item of a list, as JSON text. A list may name its kind after its items, and trees take ten times the memory.
+pub struct Item(pub String);
+
+pub fn parse(text: &str) -> anyhow::Result<Vec<Document>> {
+    // As for kubectl, an opening brace means JSON, whose documents follow each other with no separator.
+    if text.trim_start().starts_with('{') {
+        return Ok(serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?);
+    }
+    let unlimited = usize::try_from(MAX_BYTES).unwrap_or(usize::MAX);
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_total_scalar_bytes: 2 * text.len() + MAX_ALIASED_BYTES,
+            max_events: unlimited,
+            max_nodes: unlimited,
+            max_documents: unlimited,
+            max_aliases: MAX_ALIASED_NODES,
+            max_merge_keys: MAX_ALIASED_NODES,
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
+        strict_booleans: true,
+        with_snippet: false,
+    };
+    Ok(serde_saphyr::from_str_multiple_with_options(text, options)?)
+}
+
+impl<'de> Deserialize<'de> for Item {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(|value| Self(value.to_string()))
+    }
+}
+
+impl<'de> Deserialize<'de> for Document {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Document {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a Kubernetes object, as from `kubectl get -o yaml`")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, items: A) -> Result<Self, A::Error> {
+        self.fields.insert("kind".into(), "List".into());
+        self.items = Some(Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(items))?);
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            if key == "items" {
+                self.items = map.next_value()?;
+            } else {
+                self.fields.insert(key, map.next_value()?);
+            }
+        }
+        Ok(self)
+    }
+}

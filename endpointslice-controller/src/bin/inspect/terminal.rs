@@ -1,0 +1,92 @@
+//! Output that is safe to show: text from objects never reaches the terminal as control codes.
+
+use std::io::{self, IsTerminal, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Heading,
+    Good,
+    Notable,
+    Bad,
+}
+
+/// Lines for standard output, coloured if that is a terminal and `NO_COLOR` is not set.
+pub struct Report {
+    text: String,
+    colour: bool,
+}
+
+/// Control characters, and those that reorder or break a line.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Writes unsafe characters as `\u001b`, which JSON reads back too. Line ends are kept if `multi_line`.
+pub fn escape(text: &str, multi_line: bool) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) && !(multi_line && c == '\n') {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+impl Report {
+    pub fn new() -> Self {
+        let colour =
+            io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        Self { text: String::new(), colour }
+    }
+
+    pub fn line(&mut self, tone: Tone, text: impl AsRef<str>) {
+        let text = escape(text.as_ref(), false);
+        let code = match tone {
+            Tone::Plain => None,
+            Tone::Heading => Some(1),
+            Tone::Good => Some(32),
+            Tone::Notable => Some(33),
+            Tone::Bad => Some(31),
+        };
+        self.text += &match code.filter(|_| self.colour) {
+            Some(code) => format!("\x1b[{code}m{text}\x1b[0m\n"),
+            None => text + "\n",
+        };
+    }
+
+    /// A heading, set off from what came before.
+    pub fn section(&mut self, title: impl AsRef<str>) {
+        self.gap();
+        self.line(Tone::Heading, title);
+    }
+
+    pub fn gap(&mut self) {
+        if !self.text.is_empty() {
+            self.text.push('\n');
+        }
+    }
+
+    pub fn print(self) -> io::Result<()> {
+        print(&self.text)
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+pub fn print(text: &str) -> io::Result<()> {
+    io::stdout()
+        .write_all(text.as_bytes())
+        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+/// One line on standard error.
+pub fn remark(label: &str, text: &str) {
+    writeln!(io::stderr(), "{label}: {}", escape(text, false)).ok();
+}
+
+/// `1 Pod`, `2 Pods`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
