@@ -120,7 +120,7 @@ pub struct Load {
     #[arg(long, default_value_t = 1000)]
     pub batch_ms: u64,
     /// churn: rounds
-    #[arg(long, default_value_t = 30, value_parser = at_least::<usize>(2))]
+    #[arg(long, default_value_t = 20, value_parser = at_least::<usize>(2))]
     pub churn_rounds: usize,
     /// churn: Pods that come and go in each round, with a Service and a Node for every 50
     #[arg(long, default_value_t = 1000, value_parser = at_least::<usize>(1))]

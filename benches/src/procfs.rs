@@ -49,7 +49,6 @@ impl Process {
                     Duration::from_nanos(first_number(&schedstat).context("unexpected schedstat")?);
             }
         }
-        anyhow::ensure!(!live_threads.is_zero(), "the kernel keeps no /proc/<pid>/task/<tid>/schedstat");
         Ok(CpuTime { live_threads, ticks })
     }
 
@@ -73,6 +72,7 @@ impl Process {
 /// The processor, cores, memory and kernel, in one line.
 pub fn machine() -> Result<String> {
     let cpuinfo = fs::read_to_string("/proc/cpuinfo").context("the race needs Linux's /proc")?;
+    fs::read("/proc/self/schedstat").context("the race needs a kernel that keeps schedstat")?;
     let processor = field(&cpuinfo, "model name").unwrap_or(std::env::consts::ARCH);
     let cores = std::thread::available_parallelism()?;
     let memory = kibibytes(&fs::read_to_string("/proc/meminfo")?, "MemTotal").context("no MemTotal")? >> 30;

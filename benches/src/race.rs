@@ -63,8 +63,7 @@ pub async fn run(options: Options) -> Result<()> {
             failures += 1;
             race.say(format_args!("FAILED: {error:#}"));
             race.save(|run| run.failures.push(format!("{title}: {error:#}")))?;
-            cluster.remove_temporary_pods().await?;
-            cluster.remove_temporary_services_and_nodes().await?;
+            cluster.discard_temporary().await?;
         }
         if heat.variant == Variant::Stripped {
             // Stripped slices would be cheaper for whoever runs next.

@@ -5,46 +5,22 @@
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
 use http_body_util::{BodyExt, Full};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use prost::Message;
 
-/// Under etcd's default limit of 128 operations in a transaction.
-pub const BATCH: usize = 100;
+/// Enough for etcd to commit writes in groups.
+const IN_FLIGHT: usize = 64;
 
-/// The shape of both `PutRequest` (key, value) and `DeleteRangeRequest` (key, end of range).
+/// The shape of both `PutRequest` (key, value) and `DeleteRangeRequest` (key, end of range or nothing).
 #[derive(Message)]
 struct Pair {
     #[prost(string, tag = "1")]
     key: String,
     #[prost(bytes = "vec", tag = "2")]
     second: Vec<u8>,
-}
-
-#[derive(Message)]
-pub struct Operation {
-    #[prost(message, optional, tag = "2")]
-    put: Option<Pair>,
-    #[prost(message, optional, tag = "3")]
-    delete_range: Option<Pair>,
-}
-
-impl Operation {
-    pub fn put(key: String, value: Vec<u8>) -> Self {
-        Self { put: Some(Pair { key, second: value }), delete_range: None }
-    }
-
-    pub fn delete_prefix(prefix: String) -> Self {
-        let second = [prefix.as_bytes(), &[u8::MAX]].concat();
-        Self { put: None, delete_range: Some(Pair { key: prefix, second }) }
-    }
-}
-
-#[derive(Message)]
-struct Transaction {
-    #[prost(message, repeated, tag = "2")]
-    success: Vec<Operation>,
 }
 
 pub struct Etcd {
@@ -57,15 +33,40 @@ impl Etcd {
         let mut connector = HttpConnector::new();
         connector.set_nodelay(true);
         let client = Client::builder(TokioExecutor::new()).http2_only(true).build(connector);
-        Self { client, url: format!("{url}/etcdserverpb.KV/Txn") }
+        Self { client, url: format!("{url}/etcdserverpb.KV") }
     }
 
-    /// Applies at most [`BATCH`] operations, in one gRPC call.
-    pub async fn apply(&self, operations: impl IntoIterator<Item = Operation>) -> Result<()> {
-        let message = Transaction { success: operations.into_iter().collect() }.encode_to_vec();
+    /// One write for each key. A transaction would give all its objects one resourceVersion, and a watch
+    /// that resumed from there would miss some.
+    pub async fn put(&self, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
+        self.call_each("Put", entries).await
+    }
+
+    /// One write for each key, as [`Self::put`].
+    pub async fn delete(&self, keys: impl IntoIterator<Item = String>) -> Result<()> {
+        self.call_each("DeleteRange", keys.into_iter().map(|key| (key, Vec::new()))).await
+    }
+
+    /// One write for all keys, so only for when no contender is watching.
+    pub async fn delete_prefix(&self, prefix: String) -> Result<()> {
+        let end = [prefix.as_bytes(), &[u8::MAX]].concat();
+        self.call("DeleteRange", Pair { key: prefix, second: end }).await
+    }
+
+    async fn call_each(
+        &self,
+        method: &str,
+        pairs: impl IntoIterator<Item = (String, Vec<u8>)>,
+    ) -> Result<()> {
+        let calls = stream::iter(pairs).map(|(key, second)| self.call(method, Pair { key, second }));
+        calls.buffer_unordered(IN_FLIGHT).try_collect().await
+    }
+
+    async fn call(&self, method: &str, pair: Pair) -> Result<()> {
+        let message = pair.encode_to_vec();
         let uncompressed = [0];
         let body = [&uncompressed[..], &u32::try_from(message.len())?.to_be_bytes(), &message].concat();
-        let request = http::Request::post(&self.url)
+        let request = http::Request::post(format!("{}/{method}", self.url))
             .header("content-type", "application/grpc")
             .header("te", "trailers")
             .body(body.into())?;

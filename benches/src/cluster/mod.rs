@@ -12,6 +12,8 @@ pub use change::{Change, IN_FLIGHT, Pace, Step};
 pub use objects::{Machine, Topology, ZONES};
 pub use observer::pod_of;
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, ensure};
 use e2e::{ControlPlane, eventually};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -20,7 +22,7 @@ use k8s_pb::api::core::v1::{Pod, Service};
 use crate::pod::{NAMESPACE, Replica};
 use crate::protobuf::encode;
 use crate::results::Size;
-use etcd::{Etcd, Operation};
+use etcd::Etcd;
 use model::Model;
 use observer::Observer;
 
@@ -114,11 +116,9 @@ impl Cluster {
 
     /// Puts new Pods straight into etcd, and waits until the API server has them.
     pub async fn store(&mut self, pods: Vec<Replica>) -> Result<()> {
-        for stride in pods.chunks(STRIDE) {
-            for batch in stride.chunks(etcd::BATCH) {
-                self.etcd.apply(batch.iter().map(put)).await?;
-            }
-            let last = &stride[stride.len() - 1];
+        for (last, others) in pods.chunks(STRIDE).filter_map(<[_]>::split_last) {
+            self.etcd.put(others.iter().map(entry)).await?;
+            self.etcd.put([entry(last)]).await?;
             eventually("the API server to cache the Pods", || self.api.cached::<Pod>(&last.name)).await?;
         }
         self.model.pods.extend(pods.into_iter().map(|pod| (pod.name.clone(), pod)));
@@ -130,11 +130,12 @@ impl Cluster {
     pub async fn flip_in_storage(&mut self) -> Result<()> {
         let pod = self.model.pods.values_mut().next().context("there is no Pod")?;
         *pod = pod.flipped();
-        self.etcd.apply([put(pod)]).await
+        self.etcd.put([entry(pod)]).await
     }
 
+    /// Only while no contender runs.
     pub async fn remove_slices(&self) -> Result<()> {
-        self.etcd.apply([Operation::delete_prefix(key("endpointslices", ""))]).await?;
+        self.etcd.delete_prefix(key("endpointslices", "")).await?;
         eventually("the slices to go", || async {
             ensure!(self.observer.view().slices.is_empty(), "some are left");
             Ok(())
@@ -143,27 +144,48 @@ impl Cluster {
     }
 
     pub async fn remove_temporary_pods(&mut self) -> Result<()> {
-        self.model.pods.retain(|name, _| !name.starts_with(TEMPORARY));
-        self.etcd.apply([Operation::delete_prefix(key("pods", TEMPORARY))]).await
+        self.etcd.delete(temporary(&mut self.model.pods).map(|name| key("pods", &name))).await
     }
 
     /// Also removes the Services' slices, as the garbage collector would.
     pub async fn remove_temporary_services_and_nodes(&mut self) -> Result<()> {
-        for (name, _) in self.model.services.extract_if(.., |name, _| name.starts_with(TEMPORARY)) {
+        for name in temporary(&mut self.model.services) {
             self.api.delete::<Service>(&name, 0).await?;
         }
-        self.model.nodes.retain(|name, _| !name.starts_with(TEMPORARY));
-        let prefixes = [key("endpointslices", TEMPORARY), format!("/registry/minions/{TEMPORARY}")];
-        self.etcd.apply(prefixes.map(Operation::delete_prefix)).await
+        let mut keys: Vec<_> = temporary(&mut self.model.nodes).map(|name| node_key(&name)).collect();
+        let is_temporary = |name: &&String| name.starts_with(TEMPORARY);
+        keys.extend(
+            self.observer.view().slices.keys().filter(is_temporary).map(|name| key("endpointslices", name)),
+        );
+        self.etcd.delete(keys).await
     }
+
+    /// Clears up after a scenario that broke off, when the model may be ahead of the cluster.
+    pub async fn discard_temporary(&mut self) -> Result<()> {
+        self.remove_temporary_pods().await?;
+        self.remove_temporary_services_and_nodes().await?;
+        for prefix in [key("pods", TEMPORARY), key("endpointslices", TEMPORARY), node_key(TEMPORARY)] {
+            self.etcd.delete_prefix(prefix).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Takes the temporary objects out of the model, and gives their names.
+fn temporary<T>(objects: &mut BTreeMap<String, T>) -> impl Iterator<Item = String> {
+    objects.extract_if(.., |name, _| name.starts_with(TEMPORARY)).map(|(name, _)| name)
 }
 
 fn key(resource: &str, name: &str) -> String {
     format!("/registry/{resource}/{NAMESPACE}/{name}")
 }
 
-fn put(pod: &Replica) -> Operation {
-    Operation::put(key("pods", &pod.name), encode(&pod.pod()))
+fn node_key(name: &str) -> String {
+    format!("/registry/minions/{name}")
+}
+
+fn entry(pod: &Replica) -> (String, Vec<u8>) {
+    (key("pods", &pod.name), encode(&pod.pod()))
 }
 
 #[cfg(test)]
