@@ -1,0 +1,44 @@
+//! The race, end to end, on a tiny cluster.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+fn race(args: &str, more: &[&std::ffi::OsStr]) -> Result<String> {
+    let output =
+        Command::new(env!("CARGO_BIN_EXE_race")).args(args.split_whitespace()).args(more).output()?;
+    ensure!(output.status.success(), "the race failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+#[test]
+fn a_tiny_race_counts_writes_and_gives_tables_and_a_chart() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let (json, svg) = (folder.path().join("race.json"), folder.path().join("race.svg"));
+    let tables = race(
+        "--scenarios startup,large,rollout --variants plain --large-pods 120 --small-services 3 --nodes 3 \
+         --changes 4 --replicas 30",
+        &["--output".as_ref(), json.as_ref(), "--binary".as_ref(), e2e::controller_binary()?.as_ref()],
+    )?;
+
+    let results: Value = serde_json::from_slice(&std::fs::read(&json)?)?;
+    let record = |scenario: &str, contender: &str| {
+        let mut records = results["runs"][0]["records"].as_array().into_iter().flatten();
+        records.find(|r| r["scenario"] == scenario && r["contender"] == contender).expect(scenario)
+    };
+    assert_eq!(record("startup", "ours")["writes"], 2 + 3);
+    for contender in ["upstream", "ours", "floor"] {
+        assert_eq!(record("large", contender)["writes"], 4, "{contender}");
+        assert_eq!(record("large", contender)["latency"]["samples"], 4, "{contender}");
+    }
+    for contender in ["upstream", "ours"] {
+        assert_eq!(record("rollout", contender)["latency"]["samples"], 2 * 30, "{contender}");
+        assert!(record("large", contender)["process"]["cpu"].as_f64() > Some(0.0), "{contender}");
+    }
+
+    assert!(tables.contains("| CPU per readiness change, large Service"), "{tables}");
+    assert_eq!(race("report", &[json.as_ref(), "--chart".as_ref(), svg.as_ref()])?, tables);
+    assert!(std::fs::read_to_string(svg)?.contains("Peak resident memory"));
+    Ok(())
+}
