@@ -5,7 +5,8 @@ use kube::Resource;
 pub trait OwnedBy: sealed::Sealed {
     /// Makes `owner` the owner of the slices, so that they go when it does.
     ///
-    /// `build` then fails if it has no UID, or is in another namespace.
+    /// `build` then fails if it has no UID, or is in another namespace. [`SliceSetBuilder::owner`] says which
+    /// permission an owner may need, and takes one of a dynamic type too.
     #[must_use]
     fn owned_by<K: Resource<DynamicType = ()>>(self, owner: &K) -> Self;
 }

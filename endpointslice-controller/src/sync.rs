@@ -42,14 +42,21 @@ impl Report {
 /// It needs leave to list, create, update and delete EndpointSlices in the set's namespace.
 ///
 /// # Errors
-/// The first call that fails. A conflict with another writer is first met by planning again, several times.
+/// The first call that fails. A conflict with another writer is first met by planning again, several times. If a
+/// create is refused, the writes that need none are still made, so that a quota never holds up a withdrawal.
 pub async fn sync_slices(
     client: &Client,
     set: &SliceSet,
     desired: impl IntoIterator<Item = (Endpoint, Ports)>,
 ) -> Result<Report, Error> {
     let desired: Vec<_> = desired.into_iter().collect();
-    converge(client, set, |existing| set.plan(desired.iter().cloned(), existing)).await
+    let result = converge(client, set, |existing| set.plan(desired.iter().cloned(), existing)).await;
+    if let Err(Error::Write { verb: Verb::Create, source, .. }) = &result
+        && code(source).is_some()
+    {
+        converge(client, set, |existing| set.plan_without_creates(desired.iter().cloned(), existing)).await?;
+    }
+    result
 }
 
 /// Deletes all the slices of `set`, as a finalizer would.

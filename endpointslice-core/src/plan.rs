@@ -43,18 +43,36 @@ impl SliceSet {
         desired: impl IntoIterator<Item = (Endpoint, Ports)>,
         existing: impl IntoIterator<Item = Slice>,
     ) -> Plan {
-        self.plan_under(self.rules.clone(), desired, existing)
+        self.plan_under(self.rules.clone(), Creates::Allowed, desired, existing)
+    }
+
+    /// Plans what can be done while the server refuses creates, as under a quota.
+    ///
+    /// Endpoints are still withdrawn and updated, and others go where there is room. The rest wait.
+    #[must_use]
+    pub fn plan_without_creates(
+        &self,
+        desired: impl IntoIterator<Item = (Endpoint, Ports)>,
+        existing: impl IntoIterator<Item = Slice>,
+    ) -> Plan {
+        self.plan_under(self.rules.clone(), Creates::Blocked, desired, existing)
     }
 
     /// Plans the removal of all the set's slices, placeholders too.
     #[must_use]
     pub fn plan_removal(&self, existing: impl IntoIterator<Item = Slice>) -> Plan {
-        self.plan_under(Rules { placeholders: Default::default(), ..self.rules.clone() }, [], existing)
+        self.plan_under(
+            Rules { placeholders: Default::default(), ..self.rules.clone() },
+            Creates::Blocked,
+            [],
+            existing,
+        )
     }
 
     fn plan_under(
         &self,
         rules: Rules,
+        creates: Creates,
         desired: impl IntoIterator<Item = (Endpoint, Ports)>,
         existing: impl IntoIterator<Item = Slice>,
     ) -> Plan {
@@ -87,7 +105,7 @@ impl SliceSet {
         for slice in existing.into_iter().filter(|slice| self.contains(slice) && !slice.deleting) {
             slices.observe(None, slice, now);
         }
-        Plan { writes: slices.drain(Creates::Allowed, self.namer(), |name| taken.contains(name)), rejected }
+        Plan { writes: slices.drain(creates, self.namer(), |name| taken.contains(name)), rejected }
     }
 
     /// Two callers who plan from the same stale list choose the same names, so the second makes no duplicate.

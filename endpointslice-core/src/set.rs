@@ -115,7 +115,9 @@ impl SliceSet {
 impl SliceSetBuilder {
     /// Makes `owner` the owner of the slices. `namespace` is the owner's, or `None` if it is cluster-scoped.
     ///
-    /// Slices of the set that lack this owner are replaced.
+    /// Slices of the set that lack this owner are replaced. Clusters that run the admission plugin
+    /// `OwnerReferencesPermissionEnforcement` let you create them only if you may update the owner's `finalizers`
+    /// subresource, unless you clear [`OwnerReference::block_owner_deletion`].
     pub fn owner(mut self, owner: OwnerReference, namespace: Option<&str>) -> Self {
         self.rules.owner = Some(owner);
         self.owner_namespace = namespace.map(Name::from);

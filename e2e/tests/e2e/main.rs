@@ -7,6 +7,7 @@ mod every_field;
 mod faults;
 mod handover;
 mod harness;
+mod library;
 mod lifecycle;
 mod mutating_webhook;
 mod observability;

@@ -81,8 +81,8 @@ fn slice_set(pool: &MachinePool) -> anyhow::Result<SliceSet> {
 }
 
 fn endpoint(machine: &Machine) -> Endpoint {
-    let endpoint =
-        Endpoint::new(machine.address.as_str()).with_conditions(Conditions::new(true, machine.draining));
+    let conditions = if machine.draining { Conditions::DRAINING } else { Conditions::READY };
+    let endpoint = Endpoint::new(&machine.address).with_conditions(conditions);
     match &machine.zone {
         Some(zone) => endpoint.with_zone(zone),
         None => endpoint,

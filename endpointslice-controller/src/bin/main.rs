@@ -12,6 +12,9 @@ mod election;
 mod inspect;
 mod observe;
 mod wire;
+// Apart from `wire`, which the benchmarks include by its path.
+#[cfg(test)]
+mod wire_tests;
 
 use std::process::ExitCode;
 

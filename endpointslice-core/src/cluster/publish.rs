@@ -50,8 +50,8 @@ impl Pod {
         if let Some(zone) = node.and_then(|node| node.zone.as_ref()) {
             endpoint = endpoint.with_zone(zone);
         }
-        let mut conditions = Conditions::new(self.ready, self.deleting);
-        conditions.ready |= service.publish_not_ready;
+        let ready = service.publish_not_ready || (self.ready && !self.deleting);
+        let conditions = Conditions { ready, serving: self.ready, terminating: self.deleting };
         let ports = service.ports.iter().filter_map(|port| self.port(port)).collect();
         Refusal::check(&endpoint, &ports)?;
         Ok((endpoint.with_conditions(conditions), ports))

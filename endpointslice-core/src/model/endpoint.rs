@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Address, AddressType, Name, Uid};
 
-/// An endpoint's state. The default is the API's: ready, serving and not terminating.
+/// An endpoint's state. Start from a constant, and set the fields for any other combination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Conditions {
@@ -20,10 +20,12 @@ pub struct Conditions {
 }
 
 impl Conditions {
-    /// The usual combination: ready when serving and not terminating.
-    pub fn new(serving: bool, terminating: bool) -> Self {
-        Self { ready: serving && !terminating, serving, terminating }
-    }
+    /// It gets traffic.
+    pub const READY: Self = Self { ready: true, serving: true, terminating: false };
+    /// It gets no traffic.
+    pub const NOT_READY: Self = Self { ready: false, serving: false, terminating: false };
+    /// It still answers but is shutting down, so it gets new traffic only if no endpoint is ready.
+    pub const DRAINING: Self = Self { ready: false, serving: true, terminating: true };
 
     /// Conditions as the API stores them, where absent `ready` and `serving` mean true.
     pub fn from_api(ready: Option<bool>, serving: Option<bool>, terminating: Option<bool>) -> Self {
@@ -37,7 +39,7 @@ impl Conditions {
 
 impl Default for Conditions {
     fn default() -> Self {
-        Self::new(true, false)
+        Self::READY
     }
 }
 
@@ -161,9 +163,27 @@ impl Endpoint {
         self.edited(|fields| fields.target = Some(target))
     }
 
-    /// Sets the zones and the Nodes whose traffic the endpoint should get.
+    /// Sets the zones whose traffic the endpoint should get.
     #[must_use]
-    pub fn with_hints(
+    pub fn with_zone_hints(self, zones: impl IntoIterator<Item = impl Into<Name>>) -> Self {
+        let nodes = self.for_nodes().to_vec();
+        self.with_hints(zones.into_iter().map(Into::into), nodes)
+    }
+
+    /// Sets the Nodes whose traffic the endpoint should get.
+    #[must_use]
+    pub fn with_node_hints(self, nodes: impl IntoIterator<Item = impl Into<Name>>) -> Self {
+        let zones = self.for_zones().to_vec();
+        self.with_hints(zones, nodes.into_iter().map(Into::into))
+    }
+
+    /// Removes all hints.
+    #[must_use]
+    pub fn without_hints(self) -> Self {
+        self.with_hints(None, None)
+    }
+
+    pub(crate) fn with_hints(
         self,
         for_zones: impl IntoIterator<Item = Name>,
         for_nodes: impl IntoIterator<Item = Name>,

@@ -129,6 +129,12 @@ impl<const N: usize> From<[Port; N]> for Ports {
     }
 }
 
+impl From<Vec<Port>> for Ports {
+    fn from(ports: Vec<Port>) -> Self {
+        ports.into_iter().collect()
+    }
+}
+
 impl fmt::Display for Ports {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some((first, rest)) = self.split_first() else { return f.write_str("no ports") };

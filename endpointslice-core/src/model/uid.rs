@@ -44,6 +44,18 @@ impl From<&str> for Uid {
     }
 }
 
+impl From<String> for Uid {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<&String> for Uid {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
 impl fmt::Display for Uid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

@@ -18,6 +18,11 @@ pub enum Kind {
     Slice,
 }
 
+impl Kind {
+    /// Every kind to list and watch. Listed in this order, stored endpoints share their memory with desired ones.
+    pub const ALL: &[Self] = &[Self::Node, Self::Service, Self::Pod, Self::Slice];
+}
+
 /// Counts the lists of one kind. An object is marked with the latest one in which it was seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Round(u32);

@@ -68,7 +68,7 @@ pub enum Object {
 ///
 /// Drive it like this, with a `now` that never goes back:
 ///
-/// 1. List each [`Kind`]: [`handle_list_start`](Self::handle_list_start), then [`handle_put`](Self::handle_put)
+/// 1. List each of [`Kind::ALL`]: [`handle_list_start`](Self::handle_list_start), then [`handle_put`](Self::handle_put)
 ///    for each item, then [`handle_list_end`](Self::handle_list_end). No request comes before all four are done.
 /// 2. Pass on the watches' events, in order, with `handle_put` and [`handle_delete`](Self::handle_delete).
 ///    When a watch cannot resume, list that kind again.

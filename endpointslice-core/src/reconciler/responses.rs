@@ -31,7 +31,10 @@ impl Backoff {
 }
 
 impl Reconciler {
-    /// Takes the end of a request that this reconciler handed out.
+    /// Takes the end of a request.
+    ///
+    /// # Panics
+    /// It may, if the request came from another reconciler.
     pub fn handle_response(&mut self, now: Instant, request: Request, outcome: Outcome) {
         self.clock.advance(now);
         let Request { id, action, purpose, .. } = request;

@@ -6,7 +6,7 @@
 use super::family::{Family, SliceId};
 use super::survey::{Demand, Survey};
 use super::verdict::Verdict;
-use super::{Creates, Receipt, Rules, Tick};
+use super::{Creates, Order, Receipt, Rules, Tick};
 use crate::model::Ports;
 use crate::write::Write;
 
@@ -52,7 +52,13 @@ struct Candidates<'a, 's> {
 }
 
 impl Family {
-    pub(super) fn next(&self, rules: &Rules, released: Tick, creates: Creates) -> Option<(Write, Receipt)> {
+    pub(super) fn next(
+        &self,
+        rules: &Rules,
+        released: Tick,
+        creates: Creates,
+        order: Order,
+    ) -> Option<(Write, Receipt)> {
         let survey = Survey::new(self, rules);
         let mut candidates = Candidates { family: self, survey: &survey, released, found: Vec::new() };
         candidates.for_wrong_slices(creates);
@@ -61,7 +67,8 @@ impl Family {
         // With creates blocked, what is left may never be writable. That must not make later changes due.
         let blocked = creates == Creates::Blocked || survey.writable.len() < self.wrong.len();
         let rank = |c: &Candidate<'_>| {
-            (c.since > released, c.stage >= Stage::SpareInPlace, !c.urgent, c.stage, c.since)
+            let age = (order == Order::Age).then_some(c.since);
+            (c.since > released, age, c.stage >= Stage::SpareInPlace, !c.urgent, c.stage, c.since)
         };
         let mut leaves_none_ready = None;
         while let Some(best) = (0..found.len()).min_by_key(|&at| rank(&found[at])) {

@@ -63,12 +63,22 @@ pub(crate) enum Creates {
     Blocked,
 }
 
+/// What decides among the writes that are due.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Order {
+    #[default]
+    Urgency,
+    /// For one write after an older change was passed over, so that unbroken withdrawals starve no addition.
+    Age,
+}
+
 /// One owner's slices. Call [`Slices::refresh`] between changing and asking.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Slices {
     rules: Rules,
     families: Vec<Family>,
     released: Tick,
+    order: Order,
 }
 
 impl Slices {
@@ -171,12 +181,20 @@ impl Slices {
     }
 
     /// The best write to make now. A slice to create has no name yet.
-    pub(crate) fn next(&self, creates: Creates) -> Option<(Write, Receipt)> {
+    pub(crate) fn next(&mut self, creates: Creates) -> Option<(Write, Receipt)> {
         let backlogs =
             self.families.iter().filter_map(|family| Some((family.backlog(self.released)?, family)));
         let mut due: Vec<_> = backlogs.filter(|(backlog, _)| backlog.since <= self.released).collect();
-        due.sort_by_key(|(backlog, family)| (!backlog.urgent, backlog.since, family.address_type));
-        due.into_iter().find_map(|(_, family)| family.next(&self.rules, self.released, creates))
+        let order = std::mem::take(&mut self.order);
+        due.sort_by_key(|(backlog, family)| {
+            (order == Order::Urgency && !backlog.urgent, backlog.since, family.address_type)
+        });
+        let next =
+            due.iter().find_map(|(_, family)| family.next(&self.rules, self.released, creates, order))?;
+        if order == Order::Urgency && due.iter().any(|(backlog, _)| backlog.since < next.1.since) {
+            self.order = Order::Age;
+        }
+        Some(next)
     }
 
     /// Every remaining write, due or not, as if each succeeded.

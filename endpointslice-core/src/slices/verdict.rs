@@ -183,7 +183,7 @@ impl Family {
             _ if !reusable => Reason::WrongOwner,
             _ if leaving.keys().any(|ports| *ports != slice.ports) => Reason::Ports,
             _ if !leaving.is_empty() => Reason::Oversized,
-            Some(flaw) if stays > 0 => flaw,
+            Some(flaw) if stays > 0 || flaw == Reason::Duplicate => flaw,
             _ => Reason::Unneeded,
         };
         (Verdict { since, reason, reusable, stays, leaving, outdated, withdrawn, keeps_ready }, loans)

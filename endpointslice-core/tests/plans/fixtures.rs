@@ -32,7 +32,7 @@ pub fn endpoint(number: u32) -> Endpoint {
 }
 
 pub fn unready(endpoint: Endpoint) -> Endpoint {
-    endpoint.with_conditions(Conditions::new(false, false))
+    endpoint.with_conditions(Conditions::NOT_READY)
 }
 
 /// Ready endpoints on port 80.

@@ -150,3 +150,15 @@ fn names_follow_the_seed_and_avoid_other_peoples_slices() {
     foreign.labels = Default::default();
     assert_ne!(name(1, vec![foreign.clone()]), foreign.name);
 }
+
+#[test]
+fn without_creates_the_dead_are_still_withdrawn() {
+    let plan = set(2).plan_without_creates(desired(1..5), [slice("a", 0..4)]);
+    assert_eq!(outline(&plan), ["update 3"]);
+}
+
+#[test]
+fn a_second_copy_of_a_slice_goes_as_a_duplicate() {
+    let plan = set(2).plan(desired(0..2), [slice("a", 0..2), slice("b", 0..2)]);
+    assert_eq!((outline(&plan), plan.writes[0].reason), (vec!["delete 2".to_owned()], Reason::Duplicate));
+}

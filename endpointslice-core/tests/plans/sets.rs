@@ -73,7 +73,7 @@ fn each_address_type_gets_its_own_slice() {
 
 #[test]
 fn hints_are_passed_through_computed_or_dropped() {
-    let given = endpoint(0).with_zone("own").with_node("node").with_hints(["x".into(), "y".into()], []);
+    let given = endpoint(0).with_zone("own").with_node("node").with_zone_hints(["x", "y"]);
     let hinted = |hints: Hints, given: &Endpoint| {
         let made = builder()
             .hints(hints)

@@ -37,8 +37,8 @@ fn malformed_names_are_rejected_with_the_cause() {
     }
     assert_eq!(on_port_80(endpoint(0).with_hostname("a.b")), Refusal::Hostname("a.b".into()));
     assert_eq!(on_port_80(endpoint(0).with_node("")), Refusal::NodeName("".into()));
-    assert_eq!(on_port_80(endpoint(0).with_hints(["a b".into()], [])), Refusal::HintedZone("a b".into()));
-    assert_eq!(on_port_80(endpoint(0).with_hints(["a".into(), "a".into()], [])), Refusal::HintList);
+    assert_eq!(on_port_80(endpoint(0).with_zone_hints(["a b"])), Refusal::HintedZone("a b".into()));
+    assert_eq!(on_port_80(endpoint(0).with_node_hints(["a", "a"])), Refusal::HintList);
     assert_eq!(
         refusal(endpoint(0), [Port::new("", 1), Port::new("", 2)].into()),
         Refusal::PortName("".into())

@@ -39,8 +39,8 @@ fn expected(server: &Server, service: &Service, pod: &Pod, family: AddressType) 
         .as_deref()
         .filter(|_| ready && !service.auto_topology && !server.strips_hints)
     {
-        Some("PreferClose") => endpoint.with_hints(zone, None),
-        Some("PreferSameNode") => endpoint.with_hints(zone, pod.node.clone()),
+        Some("PreferClose") => endpoint.with_zone_hints(zone),
+        Some("PreferSameNode") => endpoint.with_zone_hints(zone).with_node_hints(&pod.node),
         _ => endpoint,
     };
     let ports = service.ports.iter().filter_map(|port| match port.target {
@@ -106,7 +106,7 @@ fn check_family(server: &Server, service: &Service, family: AddressType, slices:
                 Some(zone) == endpoint.zone() || quotas.iter().flatten().any(|quota| quota.zone == *zone)
             };
             assert!(endpoint.for_zones().iter().all(is_fit), "{endpoint:?}");
-            *endpoint = endpoint.clone().with_hints([], endpoint.for_nodes().to_vec());
+            *endpoint = endpoint.clone().without_hints().with_node_hints(endpoint.for_nodes());
         }
     }
     assert!(

@@ -73,3 +73,24 @@ fn a_service_has_one_request_in_flight_and_it_carries_the_newest_state() {
     assert_eq!(crate::world::write_of(&request).changes().len(), 2);
     assert!(world.poll().is_none());
 }
+
+#[test]
+fn unbroken_change_to_one_slice_does_not_starve_the_services_others() {
+    // Withdrawals are urgent. Recoveries are not, but an update ranks before a create.
+    for ready in [false, true] {
+        let mut world = World::web(20, 20, ms(0));
+        let flip = |world: &mut World, number: u32, ready: bool| {
+            world.pod(with(pod("web", number), |pod| pod.ready = ready))
+        };
+        (0..10).for_each(|number| flip(&mut world, number, !ready));
+        world.settle();
+        world.pod(pod("web", 20));
+        let writes: Vec<_> = (0..3)
+            .filter_map(|number| {
+                flip(&mut world, number, ready);
+                world.step()?
+            })
+            .collect();
+        assert_eq!(outline(&writes), ["update 20", "create 1", "update 20"]);
+    }
+}

@@ -172,7 +172,7 @@ impl Server {
         }
         if self.strips_hints {
             slice.endpoints =
-                slice.endpoints.into_iter().map(|endpoint| endpoint.with_hints([], [])).collect();
+                slice.endpoints.into_iter().map(endpointslice_core::Endpoint::without_hints).collect();
         }
         if self.slice(&slice.namespace, &slice.name).as_ref() != Some(&slice) {
             self.put(Object::Slice(slice));

@@ -77,7 +77,9 @@ impl Error {
 
     /// Whether RBAC said no. Quotas and admission answer 403 too.
     pub fn is_permission_denied(&self) -> bool {
-        matches!(self, Self::Status { status, .. } if status.code == 403 && status.message.contains(" cannot "))
+        let by_authorizer =
+            |text: &str| text.contains("is forbidden: User \"") && text.contains("\" cannot ");
+        matches!(self, Self::Status { status, .. } if status.code == 403 && by_authorizer(&status.message))
     }
 
     /// The kind of trouble, and its cure.

@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 
 use super::dry_run::DryRun;
 use super::rate_limit::Tokens;
-use super::watcher::{Input, KINDS, Orders};
+use super::watcher::{Input, Orders};
 use super::worker::{Done, Worker};
 use crate::api::resource;
 use crate::cli::Settings;
@@ -23,6 +23,10 @@ use crate::observe::{Metrics, Query, Reporter};
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// The most inputs taken in before the writes are looked at again.
 const INPUT_BATCH: usize = 64;
+/// A new leader waits this long after its watches have reopened, for the events that they had missed.
+const CATCH_UP: Duration = Duration::from_millis(50);
+/// It writes after this long even if a watch stays down.
+const REOPEN_LIMIT: Duration = Duration::from_secs(2);
 /// The wait when no deadline is set. Any length would do.
 const IDLE: Duration = Duration::from_secs(3600);
 
@@ -48,6 +52,8 @@ pub struct Driver {
     listed: Vec<Kind>,
     watching: Vec<Kind>,
     leading: bool,
+    /// No write before then.
+    catching_up: Option<Instant>,
 }
 
 impl Driver {
@@ -60,7 +66,7 @@ impl Driver {
     ) -> anyhow::Result<Self> {
         let mut config = settings.reconciler.clone();
         config.seed = fastrand::u64(..);
-        KINDS.into_iter().for_each(|kind| metrics.set_watch_up(resource(kind), false));
+        Kind::ALL.iter().for_each(|&kind| metrics.set_watch_up(resource(kind), false));
         Ok(Self {
             reconciler: Reconciler::new(config, Instant::now())?,
             channels,
@@ -74,6 +80,7 @@ impl Driver {
             listed: Vec::new(),
             watching: Vec::new(),
             leading: false,
+            catching_up: None,
         })
     }
 
@@ -115,11 +122,14 @@ impl Driver {
             if mandate != Mandate::Always {
                 // A watch that has been quiet may have been dead.
                 self.channels.orders.send_modify(|_| {});
+                self.watching.clear();
+                self.catching_up = Some(now + REOPEN_LIMIT);
             }
         }
+        self.catching_up.take_if(|until| *until <= now);
+        let may_write = mandate.holds() && self.catching_up.is_none();
         let mut next_token = None;
-        while self.reconciler.poll_ready(now) && mandate.holds() && self.in_flight.len() < self.max_in_flight
-        {
+        while self.reconciler.poll_ready(now) && may_write && self.in_flight.len() < self.max_in_flight {
             if let Err(wait) = self.tokens.take() {
                 next_token = Some(now + wait);
                 break;
@@ -136,7 +146,10 @@ impl Driver {
             .dry_run
             .as_mut()
             .map(|dry_run| dry_run.sample_if_due(now, &mut self.reconciler, &self.metrics));
-        [next_token, next_sample, self.reconciler.poll_timeout()].into_iter().flatten().min()
+        [next_token, next_sample, self.catching_up, self.reconciler.poll_timeout()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn take(&mut self, now: Instant, input: Input) {
@@ -169,7 +182,10 @@ impl Driver {
                 self.channels.orders.send_modify(|orders| orders.relists += 1);
             }
         }
-        let fit = self.reconciler.is_synced() && self.watching.len() == KINDS.len();
+        let fit = self.reconciler.is_synced() && self.watching.len() == Kind::ALL.len();
+        if fit {
+            self.catching_up = self.catching_up.map(|until| until.min(now + CATCH_UP));
+        }
         self.channels.fit_to_lead.send_if_modified(|was_fit| std::mem::replace(was_fit, fit) != fit);
     }
 

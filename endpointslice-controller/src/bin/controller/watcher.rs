@@ -10,9 +10,6 @@ use tokio::time::Instant;
 use crate::api::{self, Api, Collection, Complaints, Lister, Watch, resource};
 use crate::wire::Event;
 
-/// The order of the first lists. With Pods before slices, each stored endpoint shares the memory of a desired one.
-pub const KINDS: [Kind; 4] = [Kind::Node, Kind::Service, Kind::Pod, Kind::Slice];
-
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 /// Short while the server is away, so that we see it return.
 const UNREACHABLE_BACKOFF: Duration = Duration::from_millis(500);
@@ -65,7 +62,7 @@ pub fn spawn_all(
     orders: &watch::Receiver<Orders>,
 ) {
     let (_, mut turn) = oneshot::channel();
-    for kind in KINDS {
+    for &kind in Kind::ALL {
         let (first_list, next_turn) = oneshot::channel();
         let watcher = Watcher {
             api: api.clone(),

@@ -106,3 +106,24 @@ fn meaning(error: &api::Error) -> Outcome {
         _ => Outcome::Failed,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_policys_refusal_is_not_taken_for_a_missing_permission() {
+        let forbidden = |cause: &str| {
+            let message = format!("endpointslices.discovery.k8s.io \"web-abcde\" is forbidden: {cause}");
+            meaning(&api::Error::Status {
+                status: wire::Status { code: 403, message, causes: Vec::new() },
+                retry_after: None,
+            })
+        };
+        assert_eq!(forbidden("policy \"cidr\" cannot allow this address"), Outcome::Refused);
+        assert!(matches!(
+            forbidden("User \"us\" cannot update resource \"endpointslices\""),
+            Outcome::Throttled(_)
+        ));
+    }
+}

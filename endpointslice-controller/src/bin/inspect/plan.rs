@@ -9,7 +9,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::json;
 
 use super::describe;
-use super::source::{Scope, Snapshot};
+use super::source::{Scope, Snapshot, service_name};
 use super::terminal::{self, Report, Tone, count};
 use crate::cli::{Output, Plan, Settings};
 
@@ -18,17 +18,14 @@ type Writes = [(ServiceRef, Vec<Write>)];
 pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCode> {
     let scope = if arguments.all_namespaces { Scope::All } else { Scope::One };
     let mut snapshot = Snapshot::read(settings, &arguments.source, scope).await?;
-    for name in &arguments.services {
+    let names: Vec<&str> = arguments.services.iter().map(|argument| service_name(argument)).collect();
+    for name in &names {
         ensure!(
-            snapshot.services.iter().any(|service| service.name == name.as_str()),
+            snapshot.services.iter().any(|service| service.name == *name),
             snapshot.no_such_service(name)
         );
     }
-    if !arguments.services.is_empty() {
-        snapshot
-            .services
-            .retain(|service| arguments.services.iter().any(|name| service.name == name.as_str()));
-    }
+    snapshot.services.retain(|service| names.is_empty() || names.contains(&service.name.as_str()));
     snapshot.notes.iter().for_each(|note| terminal::remark("note", note));
     let (writes, notices) = snapshot.preview(&settings.reconciler)?;
     for notice in notices {

@@ -208,5 +208,7 @@ fn endpoint(address_type: AddressType, item: &m::Endpoint) -> Endpoint {
     }
     let Some(hints) = &item.hints else { return endpoint };
     let hinted = |hint: &m::Text| name(&hint.text);
-    endpoint.with_hints(hints.for_zones.iter().map(hinted), hints.for_nodes.iter().map(hinted))
+    endpoint
+        .with_zone_hints(hints.for_zones.iter().map(hinted))
+        .with_node_hints(hints.for_nodes.iter().map(hinted))
 }

@@ -7,8 +7,6 @@ mod decode;
 mod encode;
 mod frames;
 mod messages;
-#[cfg(test)]
-mod tests;
 
 use bytes::Bytes;
 use endpointslice_core::reconciler::{Kind, Object};

@@ -46,6 +46,10 @@ pub fn show(
             (Hints::Auto(_), Err(why)) => {
                 (Tone::Bad, format!("off despite topology-mode Auto, because {why}"), Vec::new())
             }
+            _ if !snapshot.nodes_unknown && ready.iter().any(|endpoint| endpoint.zone().is_none()) => {
+                let state = "zone hints have no effect, because kube-proxy uses them only if every ready endpoint has a zone";
+                (Tone::Bad, state.into(), Vec::new())
+            }
             _ => (
                 Tone::Good,
                 format!("on, by trafficDistribution {}", distribution.unwrap_or_default()),

@@ -12,18 +12,19 @@ use endpointslice_core::reconciler::Config;
 use endpointslice_core::{Slice, Write};
 
 use super::plan;
-use super::source::{Scope, Snapshot};
+use super::source::{Scope, Snapshot, service_name};
 use super::terminal::{Report, Tone, count};
 use crate::cli::{Explain, Settings};
 use pods::Examined;
 
 pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<ExitCode> {
     let mut snapshot = Snapshot::read(settings, &arguments.source, Scope::One).await?;
-    snapshot.services.retain(|service| service.name == arguments.service.as_str());
+    let name = service_name(&arguments.service);
+    snapshot.services.retain(|service| service.name == name);
     let service = match &snapshot.services[..] {
         [service] => service,
-        [] => bail!(snapshot.no_such_service(&arguments.service)),
-        _ => bail!("several namespaces have a Service {:?}: choose one with -n", arguments.service),
+        [] => bail!(snapshot.no_such_service(name)),
+        _ => bail!("several namespaces have a Service {name:?}: choose one with -n"),
     };
     let config = &settings.reconciler;
     let writes: Vec<Write> = snapshot.preview(config)?.0.into_iter().flat_map(|(_, writes)| writes).collect();
@@ -37,6 +38,9 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
             service.selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let families: Vec<&str> = service.families.iter().map(|family| family.as_str()).collect();
         report.line(Tone::Plain, format!("  selects {} ({})", selector.join(","), families.join(" and ")));
+        if service.deleting {
+            report.line(Tone::Bad, "  It is being deleted, so it gets no new slices.");
+        }
         if service.publish_not_ready {
             report.line(
                 Tone::Plain,

@@ -22,9 +22,10 @@ pub struct Examined<'a> {
 
 impl<'a> Examined<'a> {
     pub fn new(snapshot: &'a Snapshot, service: &Service, live: &[&Slice]) -> Self {
-        let copies = live.iter().flat_map(|slice| &slice.endpoints);
-        let published: HashMap<_, _> =
-            copies.filter_map(|copy| Some(((&copy.target()?.name, copy.address()), copy))).collect();
+        let copies = live.iter().flat_map(|slice| slice.endpoints.iter().map(|copy| (copy, &slice.ports)));
+        let published: HashMap<_, _> = copies
+            .filter_map(|(copy, ports)| Some(((&copy.target()?.name, copy.address()), (copy, ports))))
+            .collect();
         let mut examined = Self::default();
         for pod in snapshot
             .pods
@@ -34,17 +35,20 @@ impl<'a> Examined<'a> {
             let node = pod.node.as_ref().and_then(|name| snapshot.nodes.get(name));
             let mut problems = Vec::new();
             for &family in &service.families {
-                let result = pod.endpoint(service, node, family).map(|(endpoint, _)| endpoint);
-                match &result {
-                    Ok(endpoint) => {
-                        let copy = published.get(&(&pod.name, endpoint.address())).copied();
+                match pod.endpoint(service, node, family) {
+                    Ok((endpoint, ports)) => {
+                        let (copy, live_ports) =
+                            published.get(&(&pod.name, endpoint.address())).copied().unzip();
+                        problems.extend(readiness(pod, &endpoint, copy));
+                        let wrong_ports = live_ports.filter(|live| **live != ports);
                         problems.extend(
-                            readiness(pod, endpoint, copy).into_iter().chain(missing_ports(pod, service)),
+                            wrong_ports.map(|live| format!("published with {live} in place of {ports}")),
                         );
+                        problems.extend(missing_ports(pod, service));
+                        examined.endpoints.push(endpoint);
                     }
-                    Err(why) => problems.push(unpublished(why, family, service)),
+                    Err(why) => problems.push(unpublished(&why, family, service)),
                 }
-                examined.endpoints.extend(result);
             }
             // Both families usually have the same to say.
             let distinct: Vec<&str> = (0..problems.len())

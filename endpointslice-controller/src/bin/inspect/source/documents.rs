@@ -5,6 +5,7 @@ use std::fmt;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 use super::files::MAX_BYTES;
 
@@ -20,16 +21,35 @@ pub struct Document {
     /// Everything but the items.
     pub fields: Map<String, Value>,
     pub items: Option<Vec<Item>>,
+    /// It is only a run of text, such as kubectl's table.
+    pub is_prose: bool,
 }
 
 /// An item of a list, as JSON text. A list may name its kind after its items, and trees take ten times the memory.
 pub struct Item(pub String);
 
-pub fn parse(text: &str) -> anyhow::Result<Vec<Document>> {
-    // As for kubectl, an opening brace means JSON, whose documents follow each other with no separator.
+/// Each document, and the line on which it starts.
+pub fn parse(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
+    // As for kubectl, what opens with a brace is a run of JSON objects or, failing that, YAML.
     if text.trim_start().starts_with('{') {
-        return Ok(serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?);
+        json(text).or_else(|error| yaml(text).map_err(|_| error))
+    } else {
+        yaml(text)
     }
+}
+
+fn json(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter();
+    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+    loop {
+        let start = text.len() - text[stream.byte_offset()..].trim_start().len();
+        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+        let Some(document) = stream.next() else { return Ok(documents) };
+        documents.push((line, document?));
+    }
+}
+
+fn yaml(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
     let unlimited = usize::try_from(MAX_BYTES).unwrap_or(usize::MAX);
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -45,8 +65,13 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<Document>> {
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
         strict_booleans: true,
         with_snippet: false,
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        // kubectl leaves a commit hash such as 4e81723 unquoted.
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        ignore_binary_tag_for_string: true,
     };
-    Ok(serde_saphyr::from_str_multiple_with_options(text, options)?)
+    let documents: Vec<Spanned<Document>> = serde_saphyr::from_str_multiple_with_options(text, options)?;
+    Ok(documents.into_iter().map(|document| (document.referenced.line() as usize, document.value)).collect())
 }
 
 impl<'de> Deserialize<'de> for Item {
@@ -70,6 +95,10 @@ impl<'de> Visitor<'de> for Document {
 
     fn visit_unit<E>(self) -> Result<Self, E> {
         Ok(self)
+    }
+
+    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
+        Ok(Self { is_prose: true, ..self })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, items: A) -> Result<Self, A::Error> {

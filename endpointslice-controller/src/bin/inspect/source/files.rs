@@ -27,11 +27,13 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
     let place =
         namespace.map_or("the files".into(), |namespace| format!("namespace {namespace:?} of the files"));
     let mut snapshot = Snapshot { place, ..Snapshot::default() };
+    let mut reader = objects::Reader::new(default_namespace);
     for path in paths(&source.files)? {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        let found = text(&path).and_then(|text| objects::read(documents::parse(&text)?, &default_namespace));
-        found.context(name)?.into_iter().for_each(|object| snapshot.add(object));
+        text(&path).and_then(|text| reader.read(documents::parse(&text)?)).context(name.clone())?;
+        snapshot.notes.extend(reader.notes.drain(..).map(|note| format!("{name}: {note}")));
     }
+    reader.found.into_iter().for_each(|object| snapshot.add(object));
     if let Some(namespace) = namespace {
         snapshot.pods.retain(|pod| pod.namespace == namespace);
         snapshot.services.retain(|service| service.namespace == namespace);

@@ -3,7 +3,7 @@
 use anyhow::bail;
 use endpointslice_core::reconciler::Kind;
 
-use super::{KINDS, Scope, Snapshot};
+use super::{Scope, Snapshot};
 use crate::api::{self, Api, Collection, Lister, Pings, resource};
 use crate::cli::Settings;
 
@@ -15,7 +15,7 @@ pub async fn read(settings: &Settings, namespace: Option<&str>, scope: Scope) ->
         namespace.as_ref().map_or("the cluster".into(), |namespace| format!("namespace {namespace:?}"));
     let mut snapshot = Snapshot { place, ..Snapshot::default() };
     let mut may_list_nodes = true;
-    for kind in KINDS {
+    for &kind in Kind::ALL {
         match list(&api, &Collection::new(kind, namespace.as_deref()), &mut snapshot).await {
             Ok(()) => {}
             Err(error) if error.code() == Some(403) && kind == Kind::Node => may_list_nodes = false,

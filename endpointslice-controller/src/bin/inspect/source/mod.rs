@@ -11,11 +11,9 @@ use std::time::Instant;
 use anyhow::ensure;
 use endpointslice_core::cluster::{Node, Pod, Service};
 use endpointslice_core::reconciler::{Config, Kind, Notice, Object, Reconciler, ServiceRef};
-use endpointslice_core::{Name, Slice, Write};
+use endpointslice_core::{Endpoint, Name, Slice, Write};
 
 use crate::cli::{Settings, Source, is_object_name};
-
-const KINDS: [Kind; 4] = [Kind::Node, Kind::Service, Kind::Pod, Kind::Slice];
 
 /// How many namespaces to read from a live cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,18 +102,17 @@ impl Snapshot {
             self.services.iter().filter(|service| service.auto_topology && self.nodes_unknown).collect();
         let slices = self.slices.iter().cloned().map(|mut slice| {
             if unchecked.iter().any(|service| is_slice_of(&slice, service)) {
-                slice.endpoints =
-                    slice.endpoints.into_iter().map(|endpoint| endpoint.with_hints([], [])).collect();
+                slice.endpoints = slice.endpoints.into_iter().map(Endpoint::without_hints).collect();
             }
             Object::Slice(slice)
         });
-        KINDS.into_iter().for_each(|kind| reconciler.handle_list_start(kind));
+        Kind::ALL.iter().for_each(|&kind| reconciler.handle_list_start(kind));
         (self.nodes.values().cloned().map(Object::Node))
             .chain(self.services.iter().cloned().map(Object::Service))
             .chain(self.pods.iter().cloned().map(Object::Pod))
             .chain(slices)
             .for_each(|object| reconciler.handle_put(now, object));
-        KINDS.into_iter().for_each(|kind| reconciler.handle_list_end(now, kind, 0));
+        Kind::ALL.iter().for_each(|&kind| reconciler.handle_list_end(now, kind, 0));
         Ok((reconciler.preview(now), std::iter::from_fn(|| reconciler.poll_notice()).collect()))
     }
 }
@@ -128,4 +125,12 @@ fn is_slice_of(slice: &Slice, service: &Service) -> bool {
 fn keep_last_of_each<T>(objects: &mut Vec<T>, key: impl Fn(&T) -> (Name, Name)) {
     let by_key: BTreeMap<_, _> = objects.drain(..).map(|object| (key(&object), object)).collect();
     objects.extend(by_key.into_values());
+}
+
+/// A Service's name, also when given as kubectl would take it: `svc/web`.
+pub fn service_name(argument: &str) -> &str {
+    ["svc/", "service/", "services/"]
+        .iter()
+        .find_map(|prefix| argument.strip_prefix(prefix))
+        .unwrap_or(argument)
 }

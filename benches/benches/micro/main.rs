@@ -1,0 +1,120 @@
+//! Micro-benchmarks of the core and the codec: `cargo bench --package benches`.
+
+mod cluster;
+// The codec is private to the program, and is measured as it is built there.
+#[allow(dead_code, unused_imports)]
+#[path = "../../../endpointslice-controller/src/bin/wire/mod.rs"]
+mod wire;
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use criterion::{BenchmarkId, Criterion, SamplingMode, criterion_group, criterion_main};
+use endpointslice_core::reconciler::{Kind, Object};
+use endpointslice_core::{AddressType, Slice, SliceSet};
+
+use cluster::{Cluster, Hinting, node, pod, service};
+
+const SIZES: [u32; 4] = [100, 1_000, 10_000, 100_000];
+
+/// From the Pod event to the accepted write.
+fn one_change(c: &mut Criterion) {
+    let mut group = c.benchmark_group("one change");
+    for hinting in [Hinting::Off, Hinting::SameZone, Hinting::Auto] {
+        for size in SIZES {
+            let mut cluster = None;
+            let mut step = 0;
+            group.bench_function(BenchmarkId::new(format!("hints {hinting:?}"), size), |b| {
+                let cluster = cluster.get_or_insert_with(|| Cluster::new(1, size, hinting));
+                b.iter(|| {
+                    // Each Pod fails and recovers. The stride moves on to another slice every time.
+                    let mut changed = pod(0, step / 2 * 101 % size);
+                    changed.ready = step % 2 == 1;
+                    step = (step + 1) % (2 * size);
+                    assert!(cluster.apply(Object::Pod(changed)) >= 1);
+                });
+            });
+        }
+    }
+}
+
+fn stateless_plan(c: &mut Criterion) {
+    let mut group = c.benchmark_group("plan with one change");
+    let (set, service, node) =
+        (SliceSet::builder("bench", "app-0", "bench").build().unwrap(), service(0, Hinting::Off), node(0));
+    for size in [100, 10_000] {
+        let desired: Vec<_> = (0..size)
+            .map(|n| pod(0, n).endpoint(&service, Some(&node), AddressType::Ipv4).unwrap())
+            .collect();
+        let existing: Vec<Slice> =
+            set.plan(desired.clone(), []).writes.into_iter().map(|write| write.slice).collect();
+        group.bench_function(BenchmarkId::from_parameter(size), |b| {
+            b.iter(|| {
+                assert_eq!(set.plan(desired[1..].iter().cloned(), existing.iter().cloned()).writes.len(), 1)
+            });
+        });
+    }
+}
+
+/// A Pod gets labels that no other has, so its Services must be looked up. All selectors share one label.
+fn selector_matching(c: &mut Criterion) {
+    let mut group = c.benchmark_group("selector matching");
+    for services in [100, 10_000] {
+        let (mut cluster, mut step) = (Cluster::new(services, 1, Hinting::Off), 0u32);
+        group.bench_function(BenchmarkId::from_parameter(services), |b| {
+            b.iter(|| {
+                step += 1;
+                let mut changed = pod(step % services, 0);
+                changed.labels =
+                    changed.labels.iter().chain([(&"step".into(), &step.to_string().into())]).collect();
+                assert_eq!(cluster.apply(Object::Pod(changed)), 0);
+            });
+        });
+    }
+}
+
+/// 10,000 Pods in 100 Services under `Auto`, on 100 Nodes.
+fn node_change(c: &mut Criterion) {
+    let mut group = c.benchmark_group("node change");
+    let (mut cluster, mut changed) = (Cluster::new(100, 100, Hinting::Auto), node(0));
+    group.bench_function("heartbeat", |b| {
+        b.iter(|| assert_eq!(cluster.apply(Object::Node(changed.clone())), 0))
+    });
+    group.bench_function("cpu, 100 Services to check", |b| {
+        b.iter(|| {
+            changed.millicores ^= 1;
+            assert_eq!(cluster.apply(Object::Node(changed.clone())), 0);
+        });
+    });
+    group.bench_function("zone, 100 slices to write", |b| {
+        b.iter(|| {
+            changed.zone = if changed.zone == node(0).zone { node(1).zone } else { node(0).zone };
+            assert_eq!(cluster.apply(Object::Node(changed.clone())), 100);
+        });
+    });
+}
+
+fn codec(c: &mut Criterion) {
+    let body = benches::protobuf::encode(&benches::Replica::new("web", 1, "node-1").pod()).into();
+    c.bench_function("decode a Pod", |b| b.iter(|| wire::object(Kind::Pod, black_box(&body)).unwrap()));
+    let slice = Cluster::new(1, 100, Hinting::Off).last_written.unwrap();
+    c.bench_function("encode a slice", |b| b.iter(|| wire::encode_slice(black_box(&slice), false)));
+    let body = wire::encode_slice(&slice, false);
+    c.bench_function("decode a slice", |b| b.iter(|| wire::object(Kind::Slice, black_box(&body)).unwrap()));
+}
+
+/// From nothing to all slices written, making the objects and freeing them included.
+fn load(c: &mut Criterion) {
+    let mut group = c.benchmark_group("load");
+    group.sample_size(10).sampling_mode(SamplingMode::Flat);
+    group.bench_function("1,000,000 Pods in 1,000 Services", |b| {
+        b.iter(|| Cluster::new(1_000, 1_000, Hinting::Off))
+    });
+}
+
+criterion_group! {
+    name = all;
+    config = Criterion::default().warm_up_time(Duration::from_millis(500)).measurement_time(Duration::from_secs(2));
+    targets = one_change, stateless_plan, selector_matching, node_change, codec, load
+}
+criterion_main!(all);

@@ -1,0 +1,4 @@
+//! The library for kube users, and the example operator that is built on it.
+
+mod operator;
+mod sync;

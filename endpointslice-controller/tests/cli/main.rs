@@ -1,0 +1,7 @@
+//! The program as a user runs it, on files. Nothing here connects to a server.
+
+mod explain;
+mod files;
+mod plan;
+mod program;
+mod startup;
