@@ -1,11 +1,11 @@
 //! `sync_slices` and `remove_slices`.
 
 use anyhow::Result;
-use e2e::{Call, ControlPlane, FaultProxy, Treatment, eventually, service};
+use e2e::{ControlPlane, eventually, service};
 use endpointslice_controller::endpointslice_core::{Conditions, Endpoint, Port, Ports, SliceSet, Verb};
 use endpointslice_controller::{Error, OwnedBy, remove_slices, sync_slices};
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
+use kube::client::Body;
 use serde_json::json;
 
 fn machines(numbers: impl IntoIterator<Item = u8>) -> Vec<(Endpoint, Ports)> {
@@ -73,14 +73,16 @@ async fn concurrent_calls_make_no_duplicate(plane: &ControlPlane) -> Result<()> 
 }
 
 async fn a_lost_answer_makes_no_duplicate(plane: &ControlPlane) -> Result<()> {
-    let proxy = FaultProxy::start(plane).await?;
-    let config = Config::from_custom_kubeconfig(
-        Kubeconfig::read_from(proxy.kubeconfig())?,
-        &KubeConfigOptions::default(),
-    )
-    .await?;
-    let client = Client::try_from(config)?;
-    proxy.treat(|call: &Call| if call.writes_slice() { Treatment::LoseAnswer } else { Treatment::Forward });
+    let real = plane.client();
+    let losing = tower::service_fn(move |request: http::Request<Body>| {
+        let (real, is_write) = (real.clone(), request.method() != http::Method::GET);
+        async move {
+            let response = real.send(request).await?;
+            anyhow::ensure!(!is_write, "the answer was lost");
+            Ok(response)
+        }
+    });
+    let client = Client::new(losing, "default");
     for _ in 0..3 {
         assert!(matches!(
             sync_slices(&client, &set("lost"), machines(1..=5)).await,
