@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use e2e::{Call, Treatment, Verb, pod, service};
+use e2e::{Call, FaultProxy, Treatment, Verb, pod, service};
 use http::{Method, StatusCode};
 
 use super::scene::Scene;
@@ -12,7 +12,10 @@ use super::scene::Scene;
 #[tokio::test]
 async fn silent_connections_are_noticed_and_replaced() -> Result<()> {
     let scene = Scene::new().await?;
-    let (_leader, proxy) = scene.lead_through_proxy().await?;
+    let proxy = FaultProxy::start(&scene.plane).await?;
+    // The term runs out before the watches' silence is noticed, unless the Lease's own connection is quicker.
+    let term = ["--leader-elect-lease-duration=40s", "--leader-elect-renew-deadline=30s"];
+    let _leader = scene.lead(scene.controller().kubeconfig(proxy.kubeconfig()).args(term)).await?;
 
     proxy.silence_connections();
     proxy.treat(|_| Treatment::Forward);

@@ -26,7 +26,7 @@ async fn wait_for_metric(
 async fn ready_means_complete_caches_and_healthy_does_not_need_the_server() -> Result<()> {
     let mut plane = ControlPlane::start().await?;
     let proxy = FaultProxy::start(&plane).await?;
-    proxy.treat(|call| if call.concerns("nodes") { Treatment::Hold } else { Treatment::Forward });
+    proxy.treat(|call| if call.concerns("endpointslices") { Treatment::Hold } else { Treatment::Forward });
     let controller = Controller::ours(&plane).kubeconfig(proxy.kubeconfig()).spawn()?;
     let watch_up = format!("{PREFIX}watch_up");
     wait_for_metric(&controller, &watch_up, &[], |up| up == 3.0).await?;
