@@ -64,6 +64,8 @@ async fn main() -> Result<()> {
     requests.wait_for_more(100).await?;
     standby.wait_for_line("became the leader").await?;
 
+    // They print their logs as they go, which would bury the result.
+    drop((leader, standby));
     let tally = requests.tally();
     println!(
         "{} requests answered by {} Pods, {} failed",
