@@ -277,6 +277,8 @@ pub(crate) fn connect(url: &str, pki: &Pki, token: Option<&str>) -> Result<Clien
 
     let mut config = Config::new(url.parse()?);
     config.root_cert = Some(vec![CertificateDer::from_pem_file(&pki.ca_cert)?.to_vec()]);
+    // Only the API server takes a token. From a health endpoint, 503 is the answer and not a reason to retry.
+    config.default_retry = token.is_some();
     config.auth_info.token = token.map(Into::into);
     Ok(Client::try_from(config)?)
 }

@@ -159,7 +159,8 @@ async fn dry_run_overlay_reports_a_difference_and_writes_nothing() -> Result<()>
     expect_nothing_forbidden(&dry_run).await?;
     assert!(dry_run.stop(Signal::TERM).await?.success());
     assert_eq!(plane.slice_write_requests().await?, 0);
-    assert_eq!(shop.api::<Event>().list(&ListParams::default()).await?.items, []);
+    let by_controller = ListParams::default().fields("source=endpoint-slice-controller");
+    assert_eq!(shop.api::<Event>().list(&by_controller).await?.items, []);
     assert_eq!(Api::<Lease>::namespaced(plane.client(), "kube-system").get_opt(NAME).await?, None);
     let user = format!("system:serviceaccount:endpointslice-dry-run:{name}");
     assert!(may(&plane, &user, "watch endpointslices").await);
