@@ -63,8 +63,8 @@ async fn server_errors_are_retried() -> Result<()> {
     // Each kind of request meets each error once.
     let mut pending = HashMap::new();
     proxy.treat(move |call| {
-        let kind =
-            (call.method.clone(), call.writes_slice().then_some("").unwrap_or(call.uri.path()).to_owned());
+        let target = if call.writes_slice() { "any slice" } else { call.uri.path() };
+        let kind = (call.method.clone(), target.to_owned());
         pending.entry(kind).or_insert(ERRORS.into_iter()).next().map_or(Treatment::Forward, Treatment::Refuse)
     });
     proxy.close_connections();
