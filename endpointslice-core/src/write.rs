@@ -4,7 +4,7 @@ use std::fmt;
 
 use hashbrown::HashMap;
 
-use crate::model::{Endpoint, Slice};
+use crate::model::{Endpoint, Slice, differing};
 
 /// One create, update or delete of a slice.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +70,8 @@ impl Write {
     /// The endpoints that are added, changed and removed.
     pub fn changes(&self) -> Vec<Change<'_>> {
         let (before, after) = self.endpoints();
+        let (old, new) = differing(before, after);
+        let (before, after) = (&before[old], &after[new]);
         let mut unmatched: HashMap<_, usize> =
             before.iter().enumerate().map(|(at, endpoint)| (endpoint.identity(), at)).collect();
         let mut changes = Vec::new();

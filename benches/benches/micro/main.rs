@@ -96,11 +96,13 @@ fn node_change(c: &mut Criterion) {
 
 fn codec(c: &mut Criterion) {
     let body = benches::protobuf::encode(&benches::Replica::new("web", 1, "node-1").pod()).into();
-    c.bench_function("decode a Pod", |b| b.iter(|| wire::object(Kind::Pod, black_box(&body)).unwrap()));
+    c.bench_function("decode a Pod", |b| b.iter(|| wire::object(Kind::Pod, black_box(&body), None).unwrap()));
     let slice = Cluster::new(1, 100, Hinting::Off).last_written.unwrap();
     c.bench_function("encode a slice", |b| b.iter(|| wire::encode_slice(black_box(&slice), false)));
-    let body = wire::encode_slice(&slice, false);
-    c.bench_function("decode a slice", |b| b.iter(|| wire::object(Kind::Slice, black_box(&body)).unwrap()));
+    let body = wire::encode_slice(&slice, false).body;
+    c.bench_function("decode a slice", |b| {
+        b.iter(|| wire::object(Kind::Slice, black_box(&body), None).unwrap())
+    });
 }
 
 /// From nothing to all slices written, making the objects and freeing them included.

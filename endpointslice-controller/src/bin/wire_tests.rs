@@ -13,7 +13,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use prost::Message;
 
-use crate::wire::{self, Event, Frames, Page};
+use crate::wire::{self, Event, Frames, Memo, Page};
 
 const PODS: usize = 3;
 
@@ -85,15 +85,29 @@ fn full_slice() -> Slice {
 
 #[test]
 fn a_slice_survives_a_round_trip_through_the_full_schema() {
-    let encoded = wire::encode_slice(&full_slice(), false);
+    let encoded = wire::encode_slice(&full_slice(), false).body;
     let raw = runtime::Unknown::decode(&encoded[4..]).unwrap().raw.unwrap();
     let full = discovery::EndpointSlice::decode(&raw[..]).unwrap();
     assert_eq!(
         (&full.ports[0].name, &full.endpoints[0].conditions.as_ref().unwrap().ready),
         (&text(""), &Some(false))
     );
-    let decoded = wire::object(Kind::Slice, &body("EndpointSlice", &full).into()).unwrap();
+    let decoded = wire::object(Kind::Slice, &body("EndpointSlice", &full).into(), None).unwrap();
     assert_eq!(decoded, Some(Object::Slice(full_slice())));
+}
+
+#[test]
+fn the_memo_gives_what_decoding_would() {
+    let (mut relabelled, mut altered) = (full_slice(), full_slice());
+    (relabelled.labels, relabelled.resource_version) =
+        ([("a", "b".repeat(300))].into_iter().collect(), Some(6));
+    altered.endpoints[0] = altered.endpoints[0].clone().with_zone("z");
+    let memo = Memo::default();
+    memo.remember(&full_slice(), &wire::encode_slice(&full_slice(), false));
+    for slice in [altered, relabelled, full_slice(), full_slice()] {
+        let decoded = wire::object(Kind::Slice, &wire::encode_slice(&slice, false).body, Some(&memo));
+        assert_eq!(decoded.unwrap(), Some(Object::Slice(slice)));
+    }
 }
 
 #[test]
@@ -161,7 +175,9 @@ proptest! {
 
     #[test]
     fn garbled_input_never_panics_and_never_reads_as_no_pods(edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>(), 0..3), 1..6)) {
-        let slice = wire::encode_slice(&full_slice(), true).to_vec();
+        let (encoded, memo) = (wire::encode_slice(&full_slice(), true), Memo::default());
+        memo.remember(&full_slice(), &encoded);
+        let slice = encoded.body.to_vec();
         for mut bytes in [pod_list(), event("MODIFIED", body("Pod", &pod(0))), event("DELETED", slice.clone()), slice] {
             for (index, byte, how) in &edits {
                 let at = index.index(bytes.len());
@@ -173,8 +189,8 @@ proptest! {
             }
             for &kind in Kind::ALL {
                 prop_assert!(listed(kind, &bytes).ok().is_none_or(|objects| !objects.is_empty()));
-                Event::decode(kind, bytes.clone().into()).ok();
-                wire::object(kind, &bytes.clone().into()).ok();
+                Event::decode(kind, bytes.clone().into(), &memo).ok();
+                wire::object(kind, &bytes.clone().into(), None).ok();
             }
         }
     }

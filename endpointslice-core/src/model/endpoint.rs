@@ -1,6 +1,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -307,4 +308,13 @@ impl Hash for Identity {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.identity().hash(state);
     }
+}
+
+/// Where two versions of a list differ, once their equal beginning and end are left out.
+///
+/// A write shares most endpoints with the slice before it, and comparing those takes no look at them.
+pub(crate) fn differing(old: &[Endpoint], new: &[Endpoint]) -> (Range<usize>, Range<usize>) {
+    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let tail = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    (start..old.len() - tail, start..new.len() - tail)
 }

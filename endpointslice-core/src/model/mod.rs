@@ -13,8 +13,8 @@ mod uid;
 
 pub(crate) use address::parse_ip;
 pub use address::{Address, AddressType};
-pub(crate) use endpoint::Identity;
 pub use endpoint::{Conditions, Endpoint, Target};
+pub(crate) use endpoint::{Identity, differing};
 pub use labels::Labels;
 pub use name::Name;
 pub use ports::{Port, Ports, Protocol};

@@ -9,7 +9,7 @@ use super::balance::Balance;
 use super::verdict::Verdict;
 use super::{Backlog, Rules, Tick};
 use crate::arena::{Arena, Id};
-use crate::model::{AddressType, Endpoint, Identity, Ports, Slice};
+use crate::model::{AddressType, Endpoint, Identity, Ports, Slice, differing};
 use crate::sorted_set::SortedSet;
 use crate::tally::Tally;
 
@@ -53,6 +53,8 @@ pub(super) struct Family {
     pub(super) by_ports: Tally<Ports>,
     pub(super) desired_ready: usize,
     pub(super) published_ready: usize,
+    /// The copies beyond each endpoint's first.
+    duplicates: usize,
     /// The earliest change since the last refresh.
     touched: Option<Tick>,
     /// Slices to judge again.
@@ -78,6 +80,7 @@ impl Family {
             by_ports: Tally::default(),
             desired_ready: 0,
             published_ready: 0,
+            duplicates: 0,
             touched: None,
             suspects: BTreeMap::new(),
             wrong: BTreeMap::new(),
@@ -208,29 +211,40 @@ impl Family {
     pub(super) fn observe(&mut self, old: Option<SliceId>, mut slice: Slice, tick: Tick) -> SliceId {
         let mut endpoints = std::mem::take(&mut slice.endpoints);
         let stored = Stored { slice, has_repeats: false, refused: false };
-        let (id, former) = match old {
+        let (id, mut former) = match old {
             Some(id) => {
-                let former = self.unlink(id, tick);
+                let former = self.take_endpoints(id, tick);
                 self.slices[id] = stored;
                 (id, former)
             }
             None => (self.slices.insert(stored), Vec::new()),
         };
-        let listed = endpoints.len();
-        endpoints.retain_mut(|endpoint| self.link(id, endpoint, tick));
+        // Any change to a slice may change which copy of a duplicate counts, so then all are looked at.
+        let (gone, come) = if self.duplicates == 0 {
+            differing(&former, &endpoints)
+        } else {
+            (0..former.len(), 0..endpoints.len())
+        };
+        // The old ones share their memory with the desired endpoints.
+        endpoints[..come.start].swap_with_slice(&mut former[..gone.start]);
+        endpoints[come.end..].swap_with_slice(&mut former[gone.end..]);
+        let former = &former[gone];
+        self.unlink(id, former, tick);
+        let repeats = endpoints.extract_if(come, |endpoint| !self.link(id, endpoint, tick)).count();
         endpoints.shrink_to_fit();
         if !endpoints.is_empty() {
             self.by_size.insert((endpoints.len() as u32, id));
         }
-        self.slices[id].has_repeats = endpoints.len() < listed;
+        self.slices[id].has_repeats = repeats > 0;
         self.slices[id].slice.endpoints = endpoints;
-        self.rehome(&former, tick);
+        self.rehome(former, tick);
         self.suspect(id, tick);
         id
     }
 
     pub(super) fn forget(&mut self, id: SliceId, tick: Tick) {
-        let former = self.unlink(id, tick);
+        let former = self.take_endpoints(id, tick);
+        self.unlink(id, &former, tick);
         self.rehome(&former, tick);
         self.slices.remove(id);
         self.suspects.remove(&id);
@@ -254,27 +268,33 @@ impl Family {
         }
         self.published_ready += usize::from(endpoint.is_ready());
         if let Some(before) = before {
+            self.duplicates += usize::from(!before.copies.is_empty());
             self.dequeue(&before);
             before.copies.iter().for_each(|&other| self.suspect(other, tick));
         }
         true
     }
 
-    /// Takes a slice's copies off the books, and returns them for [`Self::rehome`].
-    fn unlink(&mut self, id: SliceId, tick: Tick) -> Vec<Endpoint> {
+    fn take_endpoints(&mut self, id: SliceId, tick: Tick) -> Vec<Endpoint> {
         if self.placeholder == Some(id) {
             self.placeholder = None;
             self.suspect_all(tick);
         }
-        let former = std::mem::take(&mut self.slices[id].slice.endpoints);
-        self.by_size.remove((former.len() as u32, id));
-        for endpoint in &former {
+        let endpoints = std::mem::take(&mut self.slices[id].slice.endpoints);
+        self.by_size.remove((endpoints.len() as u32, id));
+        endpoints
+    }
+
+    /// Takes copies off the books. [`Self::rehome`] must follow.
+    fn unlink(&mut self, id: SliceId, former: &[Endpoint], tick: Tick) {
+        for endpoint in former {
             self.published_ready -= usize::from(endpoint.is_ready());
             let copies = &mut self.slot(endpoint).into_mut().copies;
             copies.remove(id);
-            copies.to_vec().into_iter().for_each(|other| self.suspect(other, tick));
+            let others = copies.to_vec();
+            self.duplicates -= usize::from(!others.is_empty());
+            others.into_iter().for_each(|other| self.suspect(other, tick));
         }
-        former
     }
 
     /// Queues those of `former` that are now in no slice, or drops them if they are not desired.

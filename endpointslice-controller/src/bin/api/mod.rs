@@ -42,6 +42,7 @@ struct Shared {
     metrics: Option<Arc<Metrics>>,
     session: Mutex<Session>,
     rejected: Notify,
+    memo: wire::Memo,
 }
 
 struct Session {
@@ -129,11 +130,17 @@ impl Api {
             metrics,
             session: Mutex::new(session),
             rejected: Notify::new(),
+            memo: wire::Memo::default(),
         })))
     }
 
     pub fn server(&self) -> &str {
         &self.0.server
+    }
+
+    /// The slices that were lately written over this connection.
+    pub fn memo(&self) -> &wire::Memo {
+        &self.0.memo
     }
 
     /// The context's namespace.
@@ -203,8 +210,15 @@ impl Api {
     }
 }
 
+/// Each chunk is freed once it is copied, so a page of a list is never in memory twice.
 async fn read(body: Body, limit: usize) -> Result<Bytes, Error> {
-    Ok(Limited::new(body, limit).collect().await.map_err(|error| Error::transport(&*error))?.to_bytes())
+    let (mut body, mut bytes) = (Limited::new(body, limit), Vec::new());
+    while let Some(frame) = body.frame().await {
+        bytes.extend_from_slice(
+            &frame.map_err(|error| Error::transport(&*error))?.into_data().unwrap_or_default(),
+        );
+    }
+    Ok(bytes.into())
 }
 
 /// Gives up on `call` after `limit`.

@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 
 use super::{ANSWER_TIMEOUT, Api, Collection, Error, Verb, within};
-use crate::wire::{Event, Frames};
+use crate::wire::{Event, Frames, Memo};
 
 /// The server sends a bookmark every minute. Pings miss a stall behind a proxy that answers them itself.
 const IDLE_LIMIT: Duration = Duration::from_secs(150);
@@ -16,6 +16,7 @@ pub struct Watch {
     kind: Kind,
     body: Body,
     frames: Frames,
+    memo: Memo,
 }
 
 impl Watch {
@@ -30,14 +31,14 @@ impl Watch {
             ("timeoutSeconds", &seconds),
         ];
         let body = within(ANSWER_TIMEOUT, api.open(&collection.call(Verb::Watch, parameters))).await?;
-        Ok(Self { kind: collection.kind, body, frames: Frames::default() })
+        Ok(Self { kind: collection.kind, body, frames: Frames::default(), memo: api.memo().clone() })
     }
 
     /// The next event, or `None` when the watch has ended and should be opened again.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         loop {
             if let Some(frame) = self.frames.pop()? {
-                return Ok(Some(Event::decode(self.kind, frame)?));
+                return Ok(Some(Event::decode(self.kind, frame, &self.memo)?));
             }
             let Ok(Some(chunk)) = tokio::time::timeout(IDLE_LIMIT, self.body.frame()).await else {
                 return Ok(None);

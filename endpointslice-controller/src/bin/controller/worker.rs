@@ -43,7 +43,9 @@ impl Worker {
     async fn attempt(&self, request: &Request) -> Result<Outcome, api::Error> {
         let slices = Collection::new(Kind::Slice, Some(&request.service().namespace));
         let write = match request.action() {
-            Action::Read(name) => return stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?),
+            Action::Read(name) => {
+                return self.stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?);
+            }
             Action::Write(write) => write,
         };
         if request.needs_service_check() && !self.is_current(request.service()).await? {
@@ -55,11 +57,15 @@ impl Worker {
             return Ok(Outcome::Failed);
         }
         let answer = self.api.fetch(&call).await?;
-        if write.verb == WriteVerb::Delete { Ok(Outcome::Deleted) } else { stored(&answer) }
+        if write.verb == WriteVerb::Delete { Ok(Outcome::Deleted) } else { self.stored(&answer) }
     }
 
     fn call_for(&self, write: &Write, slices: &Collection) -> Call {
-        let body = || wire::encode_slice(&write.slice, self.strip_managed_fields);
+        let body = || {
+            let encoded = wire::encode_slice(&write.slice, self.strip_managed_fields);
+            self.api.memo().remember(&write.slice, &encoded);
+            encoded.body
+        };
         match write.verb {
             WriteVerb::Create => slices.call(Verb::Create, []).with_body(body()),
             WriteVerb::Update => slices.call_on(Verb::Update, &write.slice.name).with_body(body()),
@@ -73,19 +79,19 @@ impl Worker {
         let call = Collection::new(Kind::Service, Some(&service.namespace)).call_on(Verb::Get, &service.name);
         match self.api.fetch(&call).await {
             Ok(body) => Ok(
-                matches!(wire::object(Kind::Service, &body)?, Some(Object::Service(live)) if live.uid == service.uid),
+                matches!(wire::object(Kind::Service, &body, None)?, Some(Object::Service(live)) if live.uid == service.uid),
             ),
             Err(error) if error.code() == Some(404) => Ok(false),
             Err(error) => Err(error),
         }
     }
-}
 
-fn stored(body: &Bytes) -> Result<Outcome, api::Error> {
-    Ok(match wire::object(Kind::Slice, body)? {
-        Some(Object::Slice(slice)) => Outcome::Stored(Box::new(slice)),
-        _ => Outcome::NotFound,
-    })
+    fn stored(&self, body: &Bytes) -> Result<Outcome, api::Error> {
+        Ok(match wire::object(Kind::Slice, body, Some(self.api.memo()))? {
+            Some(Object::Slice(slice)) => Outcome::Stored(Box::new(slice)),
+            _ => Outcome::NotFound,
+        })
+    }
 }
 
 fn meaning(error: &api::Error) -> Outcome {

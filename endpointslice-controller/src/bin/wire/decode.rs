@@ -11,10 +11,11 @@ use endpointslice_core::{
 };
 use prost::Message;
 
-use super::{Error, messages as m};
+use super::{Error, Memo, messages as m};
 
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(bytes)
+    // The strict check is several times as fast.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 fn name(bytes: &[u8]) -> Name {
@@ -55,7 +56,7 @@ fn stored(meta: Option<m::ObjectMeta>) -> Result<(m::ObjectMeta, u64), Error> {
 }
 
 /// An object and its resourceVersion.
-pub fn object(kind: Kind, raw: Bytes) -> Result<(u64, Option<Object>), Error> {
+pub fn object(kind: Kind, raw: Bytes, memo: Option<&Memo>) -> Result<(u64, Option<Object>), Error> {
     match kind {
         Kind::Pod => {
             let m::Pod { metadata, spec, status } = Message::decode(raw)?;
@@ -75,14 +76,30 @@ pub fn object(kind: Kind, raw: Bytes) -> Result<(u64, Option<Object>), Error> {
             Ok((version, Some(Object::Node(node(&meta, &status.ok_or(Error::Lacks("status"))?)))))
         }
         _ => {
-            let mut message = m::EndpointSlice::decode(raw)?;
+            let recalled = memo.and_then(|memo| {
+                let length = metadata_length(&raw)?;
+                Some((length, memo.recall(raw.get(length..)?)?))
+            });
+            let mut message = m::EndpointSlice::decode(
+                raw.slice(..recalled.as_ref().map_or(raw.len(), |(length, _)| *length)),
+            )?;
             let (meta, version) = stored(message.metadata.take())?;
-            if message.address_type.is_empty() {
-                return Err(Error::Lacks("addressType"));
-            }
-            Ok((version, slice(&meta, version, &message).map(Object::Slice)))
+            let content = match recalled {
+                Some((_, slice)) => Some(slice),
+                None if message.address_type.is_empty() => return Err(Error::Lacks("addressType")),
+                None => slice_content(&message),
+            };
+            Ok((version, content.map(|content| Object::Slice(with_metadata(content, &meta, version)))))
         }
     }
+}
+
+/// The bytes that an object's metadata takes, if that comes first.
+fn metadata_length(raw: &[u8]) -> Option<usize> {
+    const METADATA_KEY: u8 = 1 << 3 | 2;
+    let mut rest = raw.strip_prefix(&[METADATA_KEY])?;
+    let length = prost::decode_length_delimiter(&mut rest).ok()?;
+    (raw.len() - rest.len()).checked_add(length)
 }
 
 fn pod(meta: &m::ObjectMeta, spec: &m::PodSpec, status: &m::PodStatus) -> Pod {
@@ -154,9 +171,17 @@ fn node(meta: &m::ObjectMeta, status: &m::NodeStatus) -> Node {
     node
 }
 
-fn slice(meta: &m::ObjectMeta, version: u64, message: &m::EndpointSlice) -> Option<Slice> {
+fn slice_content(message: &m::EndpointSlice) -> Option<Slice> {
     let address_type = AddressType::parse(&text(&message.address_type))?;
-    let mut slice = Slice::new(name(&meta.namespace), name(&meta.name), address_type);
+    let mut slice = Slice::new(Name::default(), Name::default(), address_type);
+    slice.ports = message.ports.iter().filter_map(slice_port).collect();
+    slice.endpoints = message.endpoints.iter().map(|item| endpoint(address_type, item)).collect();
+    Some(slice)
+}
+
+fn with_metadata(content: Slice, meta: &m::ObjectMeta, version: u64) -> Slice {
+    let mut slice = Slice::new(name(&meta.namespace), name(&meta.name), content.address_type);
+    (slice.ports, slice.endpoints) = (content.ports, content.endpoints);
     (slice.generate_name, slice.uid, slice.resource_version) =
         (optional(&meta.generate_name), uid(&meta.uid), Some(version));
     (slice.labels, slice.annotations) = (labels(&meta.labels), labels(&meta.annotations));
@@ -173,9 +198,7 @@ fn slice(meta: &m::ObjectMeta, version: u64, message: &m::EndpointSlice) -> Opti
             (owner.controller, owner.block_owner_deletion);
         slice.owners.push(reference);
     }
-    slice.ports = message.ports.iter().filter_map(slice_port).collect();
-    slice.endpoints = message.endpoints.iter().map(|item| endpoint(address_type, item)).collect();
-    Some(slice)
+    slice
 }
 
 fn slice_port(port: &m::EndpointPort) -> Option<Port> {

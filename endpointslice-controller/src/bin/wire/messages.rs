@@ -1,4 +1,4 @@
-//! The fields that we read or write, with Kubernetes' tags. All others are skipped undecoded.
+//! The fields that we read, with Kubernetes' tags. All others are skipped undecoded.
 //!
 //! Strings are declared as bytes. That borrows them from the frame, and the API server does not check them for UTF-8:
 //! one stray byte in one annotation must not fail the list of a whole cluster.
@@ -17,8 +17,6 @@ pub struct Envelope {
 
 #[derive(Message)]
 pub struct TypeMeta {
-    #[prost(bytes = "bytes", tag = "1")]
-    pub api_version: Bytes,
     #[prost(bytes = "bytes", tag = "2")]
     pub kind: Bytes,
 }
@@ -85,12 +83,7 @@ pub struct ObjectMeta {
     pub owners: Vec<OwnerReference>,
     #[prost(bytes = "bytes", repeated, tag = "14")]
     pub finalizers: Vec<Bytes>,
-    #[prost(message, repeated, tag = "17")]
-    pub managed_fields: Vec<Empty>,
 }
-
-#[derive(Message)]
-pub struct Empty {}
 
 /// An entry of a map.
 #[derive(Message)]
@@ -143,20 +136,6 @@ pub struct StatusDetails {
 pub struct StatusCause {
     #[prost(bytes = "bytes", tag = "1")]
     pub reason: Bytes,
-}
-
-#[derive(Message)]
-pub struct DeleteOptions {
-    #[prost(message, optional, tag = "2")]
-    pub preconditions: Option<Preconditions>,
-}
-
-#[derive(Message)]
-pub struct Preconditions {
-    #[prost(bytes = "bytes", optional, tag = "1")]
-    pub uid: Option<Bytes>,
-    #[prost(bytes = "bytes", optional, tag = "2")]
-    pub resource_version: Option<Bytes>,
 }
 
 #[derive(Message)]

@@ -6,6 +6,7 @@
 mod decode;
 mod encode;
 mod frames;
+mod memo;
 mod messages;
 
 use bytes::Bytes;
@@ -14,6 +15,7 @@ use prost::Message;
 
 pub use encode::{delete_options, slice as encode_slice};
 pub use frames::Frames;
+pub use memo::Memo;
 use messages::{Envelope, List, ListMeta, Versioned, WatchEvent};
 
 /// The media type of this encoding.
@@ -88,8 +90,8 @@ fn unwrap_envelope(body: &Bytes, expected: &str) -> Result<Bytes, Error> {
 }
 
 /// Decodes the answer to a get, a create or an update.
-pub fn object(kind: Kind, body: &Bytes) -> Result<Option<Object>, Error> {
-    Ok(decode::object(kind, unwrap_envelope(body, kind_name(kind))?)?.1)
+pub fn object(kind: Kind, body: &Bytes, memo: Option<&Memo>) -> Result<Option<Object>, Error> {
+    Ok(decode::object(kind, unwrap_envelope(body, kind_name(kind))?, memo)?.1)
 }
 
 /// Decodes the body of an error.
@@ -118,22 +120,23 @@ impl Page {
     }
 
     pub fn into_objects(self) -> impl Iterator<Item = Result<Object, Error>> {
-        self.items
-            .into_iter()
-            .filter_map(move |item| decode::object(self.kind, item).map(|(_, object)| object).transpose())
+        self.items.into_iter().filter_map(move |item| {
+            decode::object(self.kind, item, None).map(|(_, object)| object).transpose()
+        })
     }
 }
 
 impl Event {
-    pub fn decode(kind: Kind, frame: Bytes) -> Result<Self, Error> {
+    pub fn decode(kind: Kind, frame: Bytes, memo: &Memo) -> Result<Self, Error> {
         let event = WatchEvent::decode(frame)?;
         let body = event.object.unwrap_or_default().raw;
         let raw = || unwrap_envelope(&body, kind_name(kind));
         match &event.change[..] {
             b"ADDED" | b"MODIFIED" => {
-                decode::object(kind, raw()?).map(|(version, object)| Self::Put(version, object))
+                decode::object(kind, raw()?, Some(memo)).map(|(version, object)| Self::Put(version, object))
             }
-            b"DELETED" => decode::object(kind, raw()?).map(|(version, object)| Self::Delete(version, object)),
+            b"DELETED" => decode::object(kind, raw()?, Some(memo))
+                .map(|(version, object)| Self::Delete(version, object)),
             b"BOOKMARK" => {
                 let meta = Versioned::decode(raw()?)?.metadata.unwrap_or_default();
                 decode::version(&meta.resource_version).map(Self::Bookmark)
