@@ -60,9 +60,11 @@ async fn demo_tells_its_story_stays_up_and_leaves_nothing_when_killed() -> Resul
     let demo = sandbox.spawn(demo_with_assets(&sandbox)?.arg("--keep"))?;
     let folder = folder_of(&demo).await?;
     // Each step gets a wait of its own, since on a busy machine the whole story outlasts one.
-    for line in ["2. One Pod", "3. A rolling", "4. The Service", "k get endpointslices"] {
-        demo.wait_for_line(line).await?;
+    demo.wait_for_line("3. A rolling update").await?;
+    for replaced in (50..=250).step_by(50) {
+        demo.wait_for_line(&format!(" {replaced} of 250 replaced")).await?;
     }
+    demo.wait_for_line("k get endpointslices").await?;
     let costs = demo.lines_with("Writes:");
     assert_eq!(costs.len(), 4, "{}", demo.log());
     assert_eq!(costs[1].trim(), "Writes: 1 (create 0, update 1, delete 0)");

@@ -72,6 +72,7 @@ async fn tell_story(shop: &Namespace) -> Result<()> {
         let wave = first..first + PODS_PER_WAVE;
         shop.create_pods(wave.clone().map(|index| web_pod(PODS + index))).await?;
         retire(shop, wave).await?;
+        println!("   {} of {PODS} replaced", first + PODS_PER_WAVE);
     }
     reporter.show().await?;
 
