@@ -1,8 +1,9 @@
 //! Topology hints: which kind a set of slices gets, and each zone's quota under `Auto`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::model::{Endpoint, Name, SharedList};
+use crate::model::{Endpoint, Name};
 
 /// Where the hints of a set of slices come from. Only ready endpoints get computed hints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,7 +40,7 @@ impl Hints {
 /// Collect it from `(zone, millicores)` pairs, or from [Nodes](crate::cluster::Node).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Zones {
-    pub(crate) millicores: SharedList<(Name, u128)>,
+    pub(crate) millicores: Arc<[(Name, u128)]>,
     /// A counted Node that lacks a zone or CPU.
     pub(crate) incomplete_node: Option<Name>,
 }

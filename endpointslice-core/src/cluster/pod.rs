@@ -29,7 +29,7 @@ pub struct Pod {
     pub ipv6: Option<Ipv6Addr>,
     /// Whether its Ready condition is True.
     pub ready: bool,
-    /// When its Ready condition last changed.
+    /// When its Ready condition last changed, in whole seconds.
     pub ready_changed: Option<SystemTime>,
     /// Whether it has a deletion timestamp.
     pub deleting: bool,

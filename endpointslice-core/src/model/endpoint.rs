@@ -79,15 +79,16 @@ struct Fields {
     conditions: Conditions,
     /// Stored with other addresses than the one canonical one, so unequal to anything desired.
     irregular: bool,
-    hostname: Option<Name>,
     node: Option<Name>,
     zone: Option<Name>,
     target: Option<Target>,
-    hints: Option<Box<HintLists>>,
+    /// `None` if it would be empty, as for most endpoints.
+    extras: Option<Box<Extras>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct HintLists {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct Extras {
+    hostname: Option<Name>,
     zones: SmallVec<[Name; 1]>,
     nodes: SmallVec<[Name; 1]>,
 }
@@ -103,11 +104,10 @@ impl Endpoint {
             address,
             conditions: Conditions::default(),
             irregular: false,
-            hostname: None,
             node: None,
             zone: None,
             target: None,
-            hints: None,
+            extras: None,
         }))
     }
 
@@ -143,7 +143,7 @@ impl Endpoint {
     /// Sets the hostname, which gives the endpoint a DNS name of its own.
     #[must_use]
     pub fn with_hostname(self, hostname: impl Into<Name>) -> Self {
-        self.edited(|fields| fields.hostname = Some(hostname.into()))
+        self.edited(|fields| fields.extras.get_or_insert_default().hostname = Some(hostname.into()))
     }
 
     /// Sets the Node that hosts the endpoint.
@@ -189,13 +189,12 @@ impl Endpoint {
         for_zones: impl IntoIterator<Item = Name>,
         for_nodes: impl IntoIterator<Item = Name>,
     ) -> Self {
-        let hints =
-            HintLists { zones: for_zones.into_iter().collect(), nodes: for_nodes.into_iter().collect() };
-        if *hints.zones == *self.for_zones() && *hints.nodes == *self.for_nodes() {
+        let (zones, nodes) = (SmallVec::from_iter(for_zones), SmallVec::from_iter(for_nodes));
+        if *zones == *self.for_zones() && *nodes == *self.for_nodes() {
             return self;
         }
-        let any = !hints.zones.is_empty() || !hints.nodes.is_empty();
-        self.edited(|fields| fields.hints = any.then(|| Box::new(hints)))
+        let extras = Extras { hostname: self.hostname().cloned(), zones, nodes };
+        self.edited(|fields| fields.extras = (extras != Extras::default()).then(|| Box::new(extras)))
     }
 
     /// The address.
@@ -215,7 +214,7 @@ impl Endpoint {
 
     /// The hostname.
     pub fn hostname(&self) -> Option<&Name> {
-        self.0.hostname.as_ref()
+        self.0.extras.as_ref()?.hostname.as_ref()
     }
 
     /// The Node that hosts the endpoint.
@@ -235,12 +234,12 @@ impl Endpoint {
 
     /// The zones that the endpoint is hinted for.
     pub fn for_zones(&self) -> &[Name] {
-        self.0.hints.as_ref().map_or(&[], |hints| &hints.zones)
+        self.0.extras.as_ref().map_or(&[], |extras| &extras.zones)
     }
 
     /// The Nodes that the endpoint is hinted for.
     pub fn for_nodes(&self) -> &[Name] {
-        self.0.hints.as_ref().map_or(&[], |hints| &hints.nodes)
+        self.0.extras.as_ref().map_or(&[], |extras| &extras.nodes)
     }
 
     pub(crate) fn identity(&self) -> impl Ord + Hash {
@@ -253,9 +252,8 @@ impl Endpoint {
 
     pub(crate) fn equals_but_for_hints(&self, other: &Self) -> bool {
         fn rest(endpoint: &Endpoint) -> impl Eq {
-            let Fields { address, conditions, irregular, hostname, node, zone, target, hints: _ } =
-                &*endpoint.0;
-            (address, conditions, irregular, hostname, node, zone, target)
+            let Fields { address, conditions, irregular, node, zone, target, extras: _ } = &*endpoint.0;
+            (address, conditions, irregular, endpoint.hostname(), node, zone, target)
         }
         Arc::ptr_eq(&self.0, &other.0) || rest(self) == rest(other)
     }

@@ -1,12 +1,13 @@
 use std::fmt;
+use std::sync::Arc;
 
-use super::{Name, SharedList};
+use super::Name;
 
 /// An immutable map of text: labels, annotations or a selector.
 ///
 /// Collect it from pairs. Of pairs with the same key, the last wins.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Labels(SharedList<(Name, Name)>);
+pub struct Labels(Arc<[(Name, Name)]>);
 
 impl Labels {
     /// The value of `key`.
@@ -46,7 +47,8 @@ impl<K: Into<Name>, V: Into<Name>> FromIterator<(K, V)> for Labels {
         pairs.reverse();
         pairs.sort_by(|a, b| a.0.cmp(&b.0));
         pairs.dedup_by(|a, b| a.0 == b.0);
-        Self(pairs.into())
+        // The default shares one empty list.
+        if pairs.is_empty() { Self::default() } else { Self(pairs.into()) }
     }
 }
 

@@ -1,8 +1,9 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
-use super::{Name, SharedList};
+use super::Name;
 
 /// A port's transport protocol.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,11 +87,12 @@ impl fmt::Display for Port {
 
 /// An immutable set of ports. The order in which they were given does not matter.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Ports(SharedList<Port>);
+// Boxed twice to be one pointer wide: every endpoint has one.
+pub struct Ports(Arc<Box<[Port]>>);
 
 impl Ports {
     pub(crate) fn has_other_users(&self) -> bool {
-        self.0.has_other_users()
+        Arc::strong_count(&self.0) > 1
     }
 }
 
@@ -119,7 +121,7 @@ impl FromIterator<Port> for Ports {
     fn from_iter<I: IntoIterator<Item = Port>>(ports: I) -> Self {
         let mut ports: Vec<Port> = ports.into_iter().collect();
         ports.sort();
-        Self(ports.into())
+        Self(Arc::new(ports.into()))
     }
 }
 

@@ -2,33 +2,48 @@ use std::fmt;
 
 use super::Name;
 
-/// An object's UID. The usual kind, a lower-case UUID, takes no heap memory; any other text is kept too.
+/// An object's UID. The usual kind, a random UUID in lower case, takes no heap memory; any other text is kept too.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Uid(Form);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Form {
-    Uuid([u8; 16]),
+    /// The 122 bits that vary in a version 4 UUID. Leaving out the other six keeps this enum at 16 bytes.
+    Random(Variant, [u8; 15]),
     Text(Name),
 }
 
-const DIGITS: &[u8; 16] = b"0123456789abcdef";
-const DASHES: [usize; 4] = [8, 13, 18, 23];
-/// Where each byte's two digits start in the text.
-const PAIRS: [usize; 16] = [0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34];
+/// The digit that starts the fourth group.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Variant {
+    Eight = 8,
+    Nine,
+    A,
+    B,
+}
 
-fn pack(text: &str) -> Option<[u8; 16]> {
+const DIGITS: &[u8; 16] = b"0123456789abcdef";
+/// Each `x` is a random digit, and `v` the variant.
+const PATTERN: &[u8; 36] = b"xxxxxxxx-xxxx-4xxx-vxxx-xxxxxxxxxxxx";
+
+fn pack(text: &str) -> Option<Form> {
     let text: &[u8; 36] = text.as_bytes().try_into().ok()?;
-    let digit = |at: usize| match text[at] {
-        digit @ b'0'..=b'9' => Some(digit - b'0'),
-        letter @ b'a'..=b'f' => Some(letter - b'a' + 10),
-        _ => None,
-    };
-    let mut bytes = [0; 16];
-    for (byte, at) in bytes.iter_mut().zip(PAIRS) {
-        *byte = digit(at)? << 4 | digit(at + 1)?;
+    let (mut bits, mut variant) = (0u128, None);
+    for (&expected, &digit) in PATTERN.iter().zip(text) {
+        match (expected, digit) {
+            (b'x', b'0'..=b'9') => bits = bits << 4 | u128::from(digit - b'0'),
+            (b'x', b'a'..=b'f') => bits = bits << 4 | u128::from(digit - b'a' + 10),
+            (b'v', _) => {
+                variant = [Variant::Eight, Variant::Nine, Variant::A, Variant::B]
+                    .into_iter()
+                    .find(|&v| DIGITS[v as usize] == digit)
+            }
+            (b'-' | b'4', _) if digit == expected => {}
+            _ => return None,
+        }
     }
-    DASHES.iter().all(|&at| text[at] == b'-').then_some(bytes)
+    let [_, random @ ..] = bits.to_be_bytes();
+    Some(Form::Random(variant?, random))
 }
 
 impl Uid {
@@ -40,7 +55,7 @@ impl Uid {
 
 impl From<&str> for Uid {
     fn from(text: &str) -> Self {
-        Self(pack(text).map_or_else(|| Form::Text(text.into()), Form::Uuid))
+        Self(pack(text).unwrap_or_else(|| Form::Text(text.into())))
     }
 }
 
@@ -60,12 +75,13 @@ impl fmt::Display for Uid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Form::Text(text) => f.write_str(text),
-            Form::Uuid(bytes) => {
-                let mut text = [b'-'; 36];
-                for (byte, at) in bytes.iter().zip(PAIRS) {
-                    text[at] = DIGITS[usize::from(byte >> 4)];
-                    text[at + 1] = DIGITS[usize::from(byte & 15)];
-                }
+            Form::Random(variant, random) => {
+                let mut digits = random.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+                let text = PATTERN.map(|place| match place {
+                    b'x' => DIGITS[usize::from(digits.next().unwrap_or_default())],
+                    b'v' => DIGITS[*variant as usize],
+                    fixed => fixed,
+                });
                 f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
             }
         }

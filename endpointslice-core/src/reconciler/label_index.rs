@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 
 use super::managed::ManagedId;
-use super::pods::PodId;
+use super::pod_store::PodId;
 use super::pool::Pool;
 use crate::arena::{Arena, Id};
 use crate::model::{Labels, Name};

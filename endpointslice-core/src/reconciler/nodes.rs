@@ -5,7 +5,8 @@ use hashbrown::HashMap;
 use super::Reconciler;
 use super::lists::{Kind, Round};
 use super::managed::ManagedId;
-use super::pods::{PodId, Transition};
+use super::pod_store::PodId;
+use super::pods::Transition;
 use crate::cluster::{Node, ZoneTally};
 use crate::hints::Zones;
 use crate::model::Name;
@@ -94,7 +95,7 @@ impl Reconciler {
         }
         for &pod in record.pods.clone().iter() {
             for &service in self.labels.groups[self.pods.records[pod].group].services.clone().iter() {
-                if self.publish(pod, service, Transition::Known) {
+                if self.publish(&self.pod(pod), service, Transition::Known) {
                     self.release(service);
                 }
             }

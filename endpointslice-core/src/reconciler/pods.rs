@@ -1,32 +1,12 @@
-//! Pods, and how their changes reach the Services that select them.
-
-use std::hash::BuildHasher;
-
-use hashbrown::{DefaultHashBuilder, HashTable};
+//! How the changes of Pods reach the Services that select them.
 
 use super::Reconciler;
-use super::label_index::GroupId;
-use super::lists::{Kind, Round};
+use super::lists::Kind;
 use super::managed::ManagedId;
-use crate::arena::{Arena, Id};
+use super::pod_store::{PodId, PodRecord};
 use crate::cluster::{Pod, Unpublished};
 use crate::model::Identity;
 use crate::sorted_set::SortedSet;
-
-pub(super) type PodId = Id<PodRecord>;
-
-pub(super) struct PodRecord {
-    pub(super) pod: Pod,
-    pub(super) group: GroupId,
-    seen: Round,
-}
-
-#[derive(Default)]
-pub(super) struct Pods {
-    pub(super) records: Arena<PodRecord>,
-    by_name: HashTable<PodId>,
-    hasher: DefaultHashBuilder,
-}
 
 /// Whether the time of a Pod's last readiness change is news to a Service.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,46 +15,24 @@ pub(super) enum Transition {
     Known,
 }
 
-fn hash(hasher: &DefaultHashBuilder, pod: &Pod) -> u64 {
-    hasher.hash_one((&pod.namespace, &pod.name))
-}
-
-impl Pods {
-    fn find(&self, pod: &Pod) -> Option<PodId> {
-        let same = |other: &Pod| other.name == pod.name && other.namespace == pod.namespace;
-        self.by_name.find(hash(&self.hasher, pod), |&id| same(&self.records[id].pod)).copied()
-    }
-
-    fn insert(&mut self, record: PodRecord) -> PodId {
-        let id = self.records.insert(record);
-        let hash_of = |&id: &PodId| hash(&self.hasher, &self.records[id].pod);
-        self.by_name.insert_unique(hash_of(&id), id, hash_of);
-        id
-    }
-
-    fn remove(&mut self, id: PodId) -> PodRecord {
-        let record = self.records.remove(id);
-        if let Ok(slot) = self.by_name.find_entry(hash(&self.hasher, &record.pod), |&other| other == id) {
-            slot.remove();
-        }
-        record
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.by_name.is_empty()
-    }
+fn is_same_backend(a: &Pod, b: &Pod) -> bool {
+    (a.ipv4, a.ipv6, &a.hostname, &a.subdomain) == (b.ipv4, b.ipv6, &b.hostname, &b.subdomain)
 }
 
 impl Reconciler {
+    pub(super) fn pod(&self, id: PodId) -> Pod {
+        self.pods.records[id].unpack(&self.labels.groups)
+    }
+
     pub(super) fn put_pod(&mut self, mut pod: Pod) {
         let seen = self.lists.round(Kind::Pod);
-        let known = self.pods.find(&pod);
-        if let Some(record) = known.map(|id| &mut self.pods.records[id]) {
-            record.seen = seen;
-            if record.pod == pod {
+        let known = self.pods.find(&pod).map(|id| (id, self.pod(id)));
+        if let Some((id, old)) = &known {
+            self.pods.records[*id].seen = seen;
+            if *old == pod {
                 return;
             }
-            pod.name = record.pod.name.clone();
+            pod.name = old.name.clone();
         }
         self.pool.share(&mut pod.namespace);
         pod.node.iter_mut().chain(&mut pod.subdomain).for_each(|name| self.pool.share(name));
@@ -83,39 +41,35 @@ impl Reconciler {
             self.managed[id].service.as_ref().is_some_and(|s| pod.labels.includes(&s.selector))
         };
         let group = self.labels.group(&pod.namespace, &pod.labels, &mut self.pool, selects);
-        pod.labels = self.labels.groups[group].labels.clone();
-
-        let node = pod.node.clone();
-        let record = PodRecord { pod, group, seen };
-        let (id, old) = match known {
-            Some(id) => (id, Some(std::mem::replace(&mut self.pods.records[id], record))),
-            None => (self.pods.insert(record), None),
-        };
-        self.labels.groups[group].pods.insert(id);
-        self.nodes.move_pod(id, old.as_ref().and_then(|old| old.pod.node.as_ref()), node.as_ref());
         let services = self.labels.groups[group].services.clone();
-        let former = old
-            .as_ref()
-            .map_or_else(SortedSet::default, |old| self.labels.groups[old.group].services.clone());
-        if let Some(old) = &old {
-            let new = &self.pods.records[id].pod;
-            let same_backend = (old.pod.ipv4, old.pod.ipv6, &old.pod.hostname, &old.pod.subdomain)
-                == (new.ipv4, new.ipv6, &new.hostname, &new.subdomain);
+        let record = PodRecord::new(pod.clone(), group, seen);
+        // The Services that already know of its last readiness change.
+        let mut informed = SortedSet::default();
+        if let Some((id, old)) = known {
+            let old_group = std::mem::replace(&mut self.pods.records[id], record).group;
+            let former = self.labels.groups[old_group].services.clone();
             for &service in
-                former.iter().filter(|service| !same_backend || services.binary_search(service).is_err())
+                former.iter().filter(|id| !is_same_backend(&old, &pod) || services.binary_search(id).is_err())
             {
-                self.withdraw(&old.pod, service);
+                self.withdraw(&old, service);
             }
-            if old.group != group {
-                self.labels.remove_pod(old.group, id);
+            if old_group != group {
+                self.labels.groups[group].pods.insert(id);
+                self.labels.remove_pod(old_group, id);
             }
+            self.nodes.move_pod(id, old.node.as_ref(), pod.node.as_ref());
             self.pool.note_dropped();
+            if old.ready_changed == pod.ready_changed {
+                informed = former;
+            }
+        } else {
+            let id = self.pods.insert(record);
+            self.labels.groups[group].pods.insert(id);
+            self.nodes.move_pod(id, None, pod.node.as_ref());
         }
-        let same_time =
-            old.is_some_and(|old| old.pod.ready_changed == self.pods.records[id].pod.ready_changed);
         for &service in services.iter() {
-            let known = same_time && former.binary_search(&service).is_ok();
-            if self.publish(id, service, if known { Transition::Known } else { Transition::New }) {
+            let transition = informed.binary_search(&service).map_or(Transition::New, |_| Transition::Known);
+            if self.publish(&pod, service, transition) {
                 self.release_after(service, self.config.batch_period);
             }
         }
@@ -136,7 +90,7 @@ impl Reconciler {
     }
 
     fn remove_pod(&mut self, id: PodId) {
-        let PodRecord { pod, group, .. } = self.pods.remove(id);
+        let (pod, group) = (self.pod(id), self.pods.remove(id).group);
         for &service in self.labels.groups[group].services.clone().iter() {
             self.withdraw(&pod, service);
         }
@@ -162,9 +116,9 @@ impl Reconciler {
     }
 
     /// Brings a Service's endpoints for one Pod up to date. Returns whether they changed.
-    pub(super) fn publish(&mut self, pod: PodId, id: ManagedId, transition: Transition) -> bool {
+    pub(super) fn publish(&mut self, pod: &Pod, id: ManagedId, transition: Transition) -> bool {
         let trigger_wanted = transition == Transition::New && self.is_synced();
-        let (pod, managed, tick) = (&self.pods.records[pod].pod, &mut self.managed[id], self.clock.tick());
+        let (managed, tick) = (&mut self.managed[id], self.clock.tick());
         let Some(service) = &managed.service else { return false };
         let node = pod.node.as_ref().and_then(|name| self.nodes.get(name));
         let (mut changed, mut left_out) = (false, None);

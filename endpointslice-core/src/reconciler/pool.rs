@@ -21,9 +21,7 @@ impl Pool {
     }
 
     pub(super) fn share_ports(&mut self, ports: &mut Ports) {
-        if !ports.is_empty() {
-            *ports = self.ports.get_or_insert_with(ports, Ports::clone).clone();
-        }
+        *ports = self.ports.get_or_insert_with(ports, Ports::clone).clone();
     }
 
     pub(super) fn labels(&mut self, labels: &Labels) -> Labels {

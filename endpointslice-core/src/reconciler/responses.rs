@@ -80,7 +80,8 @@ impl Reconciler {
         if receipt.handle.is_none() {
             managed.namer.advance();
         }
-        if !(as_sent && keeps_owners) && !std::mem::replace(&mut managed.warned_altered, true) {
+        let is_altered = !as_sent || !keeps_owners;
+        if is_altered && !std::mem::replace(&mut managed.warned_altered, true) {
             self.notify(id, Finding::WriteAltered(sent.name.clone()));
         }
         let Slice { uid, resource_version, annotations, finalizers, owners, .. } = stored;

@@ -34,7 +34,11 @@ impl Reconciler {
         self.pool.share(&mut service.namespace);
         self.pool.share(&mut service.name);
         service.labels = self.pool.labels(&service.labels);
-        service.selector = self.pool.labels(&service.selector);
+        service.selector = if service.selector == service.labels {
+            service.labels.clone()
+        } else {
+            self.pool.labels(&service.selector)
+        };
         service.ports.iter_mut().for_each(|port| self.pool.share(&mut port.name));
         service.ports.shrink_to_fit();
         self.set_service(id, Some(service));
@@ -84,9 +88,9 @@ impl Reconciler {
                 self.notify(id, Finding::UnknownTrafficDistribution(value.clone()));
             }
             for pod in self.labels.add_service(id, &service.namespace, &service.selector) {
-                let known =
-                    old.as_ref().is_none_or(|old| self.pods.records[pod].pod.labels.includes(&old.selector));
-                self.publish(pod, id, if known { Transition::Known } else { Transition::New });
+                let pod = self.pod(pod);
+                let known = old.as_ref().is_none_or(|old| pod.labels.includes(&old.selector));
+                self.publish(&pod, id, if known { Transition::Known } else { Transition::New });
             }
         }
         self.release(id);

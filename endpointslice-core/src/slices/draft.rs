@@ -41,7 +41,7 @@ impl Family {
                 drained = self
                     .unplaced
                     .get(ports)
-                    .filter(|queue| queue.endpoints.len() == placed)
+                    .filter(|queue| queue.endpoints().len() == placed)
                     .map(|_| ports.clone());
                 slice.endpoints.extend(arrivals.into_iter().map(|(endpoint, _)| endpoint.clone()));
             }
@@ -107,8 +107,8 @@ impl Family {
                 verdict.leaving[ports].iter().map(|endpoint| (endpoint, verdict.reason))
             })
         };
-        let queued = self.unplaced.get(ports).into_iter().flat_map(|queue| &queue.endpoints);
-        let unplaced = queued.map(|(_, identity)| (&identity.0, Reason::Endpoints)).take(room);
+        let queued = self.unplaced.get(ports).into_iter().flat_map(|queue| queue.endpoints());
+        let unplaced = queued.map(|endpoint| (endpoint, Reason::Endpoints)).take(room);
         let all = || movers(false).chain(unplaced.clone()).chain(movers(true));
         // A slice that can change its ports in place keeps its endpoints, unless taking them saves a create.
         let most = room.min(demand.need - own);

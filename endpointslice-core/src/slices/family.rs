@@ -1,15 +1,17 @@
 //! The state of one address family, and how changes enter it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::balance::Balance;
+use super::copies::Copies;
+use super::unplaced::Unplaced;
 use super::verdict::Verdict;
 use super::{Backlog, Rules, Tick};
 use crate::arena::{Arena, Id};
-use crate::model::{AddressType, Endpoint, Identity, Ports, Slice, differing};
+use crate::model::{AddressType, Endpoint, Ports, Slice, differing};
 use crate::sorted_set::SortedSet;
 use crate::tally::Tally;
 
@@ -31,15 +33,7 @@ pub(super) struct Entry {
     pub(super) endpoint: Endpoint,
     /// `None` if it is not desired.
     pub(super) ports: Option<Ports>,
-    pub(super) copies: SortedSet<SliceId>,
-}
-
-/// Desired endpoints with the same ports that are in no slice.
-#[derive(Clone, Debug)]
-pub(super) struct Queue {
-    pub(super) since: Tick,
-    /// Keyed by unreadiness, so that ready endpoints are placed first.
-    pub(super) endpoints: BTreeSet<(bool, Identity)>,
+    pub(super) copies: Copies,
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +55,7 @@ pub(super) struct Family {
     suspects: BTreeMap<SliceId, Tick>,
     /// Slices that need a write.
     pub(super) wrong: BTreeMap<SliceId, Verdict>,
-    pub(super) unplaced: BTreeMap<Ports, Queue>,
+    pub(super) unplaced: Unplaced,
     /// The slice that rightly shows that there are no endpoints.
     pub(super) placeholder: Option<SliceId>,
     /// Since when a placeholder is lacking.
@@ -84,7 +78,7 @@ impl Family {
             touched: None,
             suspects: BTreeMap::new(),
             wrong: BTreeMap::new(),
-            unplaced: BTreeMap::new(),
+            unplaced: Unplaced::default(),
             placeholder: None,
             bare_since: None,
             balance: Balance::for_hints(&rules.hints),
@@ -116,11 +110,7 @@ impl Family {
                 |entry| entry.endpoint.is_same_backend(endpoint),
                 |entry| hash(&entry.endpoint),
             )
-            .or_insert_with(|| Entry {
-                endpoint: endpoint.clone(),
-                ports: None,
-                copies: SortedSet::default(),
-            })
+            .or_insert_with(|| Entry { endpoint: endpoint.clone(), ports: None, copies: Copies::None })
     }
 
     pub(super) fn reset(&mut self, rules: &Rules, tick: Tick) {
@@ -129,7 +119,7 @@ impl Family {
             !entry.copies.is_empty()
         });
         (self.by_ports, self.desired_ready) = (Tally::default(), 0);
-        self.unplaced = BTreeMap::new();
+        self.unplaced = Unplaced::default();
         self.balance = Balance::for_hints(&rules.hints);
         self.suspect_all(tick);
     }
@@ -189,23 +179,13 @@ impl Family {
 
     fn enqueue(&mut self, entry: &Entry, since: Tick) {
         if let Some(ports) = entry.ports.as_ref().filter(|_| entry.copies.is_empty()) {
-            let queue =
-                self.unplaced.entry(ports.clone()).or_insert(Queue { since, endpoints: BTreeSet::new() });
-            queue.since = queue.since.min(since);
-            queue.endpoints.insert((!entry.endpoint.is_ready(), Identity(entry.endpoint.clone())));
+            self.unplaced.insert(&entry.endpoint, ports, since);
         }
     }
 
     /// Returns since when its queue waited, if it was in one.
     fn dequeue(&mut self, entry: &Entry) -> Option<Tick> {
-        let ports = entry.ports.as_ref().filter(|_| entry.copies.is_empty())?;
-        let queue = self.unplaced.get_mut(ports)?;
-        let since = queue.since;
-        queue.endpoints.remove(&(!entry.endpoint.is_ready(), Identity(entry.endpoint.clone())));
-        if queue.endpoints.is_empty() {
-            self.unplaced.remove(ports);
-        }
-        Some(since)
+        self.unplaced.remove(&entry.endpoint, entry.ports.as_ref().filter(|_| entry.copies.is_empty())?)
     }
 
     pub(super) fn observe(&mut self, old: Option<SliceId>, mut slice: Slice, tick: Tick) -> SliceId {
@@ -257,7 +237,7 @@ impl Family {
 
     /// Records a copy. Returns false if the slice already has one.
     fn link(&mut self, id: SliceId, endpoint: &mut Endpoint, tick: Tick) -> bool {
-        let any_unplaced = !self.unplaced.is_empty();
+        let any_unplaced = !self.unplaced.queues().is_empty();
         let entry = self.slot(endpoint).into_mut();
         if entry.endpoint == *endpoint {
             *endpoint = entry.endpoint.clone();
@@ -318,8 +298,8 @@ impl Family {
             self.wrong.remove(&id);
             self.suspects.remove(&id);
         }
-        if let Some(queue) = drained.and_then(|ports| self.unplaced.get_mut(ports)) {
-            queue.since = tick;
+        if let Some(ports) = drained {
+            self.unplaced.restamp(ports, tick);
         }
     }
 
@@ -372,9 +352,6 @@ impl Family {
         if self.wrong.is_empty() {
             self.wrong = BTreeMap::new();
         }
-        if self.unplaced.is_empty() {
-            self.unplaced = BTreeMap::new();
-        }
         if self.entries.len() < self.entries.capacity() / 4 {
             self.entries.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.identity()));
         }
@@ -383,7 +360,7 @@ impl Family {
     /// The oldest change that waits, rebalancing aside.
     pub(super) fn oldest_change(&self) -> Option<Tick> {
         let slices = self.wrong.values().map(|verdict| verdict.since);
-        slices.chain(self.unplaced.values().map(|queue| queue.since)).chain(self.bare_since).min()
+        slices.chain(self.unplaced.queues().iter().map(|queue| queue.since)).chain(self.bare_since).min()
     }
 
     pub(super) fn backlog(&self, released: Tick) -> Option<Backlog> {

@@ -11,11 +11,13 @@
 
 mod balance;
 mod choice;
+mod copies;
 mod draft;
 mod family;
 mod naming;
 mod rules;
 mod survey;
+mod unplaced;
 mod verdict;
 
 use crate::hints::{Hints, NoHints, Zones};

@@ -64,9 +64,9 @@ impl<'a> Survey<'a> {
                 demand.blocks_withdrawal |= source.withdrawn > 0;
             }
         };
-        for (ports, queue) in &family.unplaced {
-            let ready = queue.endpoints.first().is_some_and(|(unready, _)| !unready);
-            add(ports, queue.since, queue.endpoints.len(), ready, None);
+        for queue in family.unplaced.queues() {
+            let ready = queue.endpoints().next().is_some_and(|endpoint| endpoint.is_ready());
+            add(&queue.ports, queue.since, queue.endpoints().len(), ready, None);
         }
         for verdict in family.wrong.values() {
             for (ports, endpoints) in &verdict.leaving {

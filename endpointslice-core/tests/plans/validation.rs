@@ -80,6 +80,10 @@ fn addresses_are_read_as_old_servers_read_them() {
 #[test]
 fn any_uid_reads_back_as_it_was_given() {
     for text in [
+        "0a1b2c3d-4e5f-4789-abcd-ef0123456789",
+        "fa1b2c3d-4e5f-4789-8bcd-ef0123456780",
+        "0a1b2c3d-4e5f-4789-cbcd-ef0123456789",
+        "xa1b2c3d-4e5f-4789-abcd-ef0123456789",
         "0a1b2c3d-4e5f-6789-abcd-ef0123456789",
         "0A1B2C3D-4E5F-6789-ABCD-EF0123456789",
         "0a1b2c3d+4e5f-6789-abcd-ef0123456789",

@@ -1,0 +1,71 @@
+use std::collections::BTreeSet;
+
+use super::Tick;
+use crate::model::{Endpoint, Identity, Ports};
+
+/// The desired endpoints that are in no slice, by their ports.
+///
+/// A sorted vector, since at start-up every Service has one of these with a single queue.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Unplaced(Vec<Queue>);
+
+#[derive(Clone, Debug)]
+pub(super) struct Queue {
+    pub(super) ports: Ports,
+    pub(super) since: Tick,
+    /// Keyed by unreadiness, so that ready endpoints are placed first.
+    endpoints: BTreeSet<(bool, Identity)>,
+}
+
+fn key(endpoint: &Endpoint) -> (bool, Identity) {
+    (!endpoint.is_ready(), Identity(endpoint.clone()))
+}
+
+impl Queue {
+    /// Ready ones first.
+    pub(super) fn endpoints(&self) -> impl ExactSizeIterator<Item = &Endpoint> + Clone {
+        self.endpoints.iter().map(|(_, identity)| &identity.0)
+    }
+}
+
+impl Unplaced {
+    fn position(&self, ports: &Ports) -> Result<usize, usize> {
+        self.0.binary_search_by(|queue| queue.ports.cmp(ports))
+    }
+
+    pub(super) fn queues(&self) -> &[Queue] {
+        &self.0
+    }
+
+    pub(super) fn get(&self, ports: &Ports) -> Option<&Queue> {
+        self.position(ports).ok().map(|at| &self.0[at])
+    }
+
+    pub(super) fn insert(&mut self, endpoint: &Endpoint, ports: &Ports, since: Tick) {
+        let at = self.position(ports).unwrap_or_else(|at| {
+            self.0.reserve_exact(1);
+            self.0.insert(at, Queue { ports: ports.clone(), since, endpoints: BTreeSet::new() });
+            at
+        });
+        self.0[at].since = self.0[at].since.min(since);
+        self.0[at].endpoints.insert(key(endpoint));
+    }
+
+    /// Returns since when the queue for these ports has waited, if there is one.
+    pub(super) fn remove(&mut self, endpoint: &Endpoint, ports: &Ports) -> Option<Tick> {
+        let at = self.position(ports).ok()?;
+        let since = self.0[at].since;
+        self.0[at].endpoints.remove(&key(endpoint));
+        if self.0[at].endpoints.is_empty() {
+            self.0.remove(at);
+            self.0.shrink_to_fit();
+        }
+        Some(since)
+    }
+
+    pub(super) fn restamp(&mut self, ports: &Ports, since: Tick) {
+        if let Ok(at) = self.position(ports) {
+            self.0[at].since = since;
+        }
+    }
+}
