@@ -59,7 +59,9 @@ async fn metrics_have_upstreams_names_types_labels_buckets_and_values() -> Resul
         let mut slices: Vec<_> = slices.iter().map(e2e::exact::endpoints).collect();
         slices.sort_by_key(|endpoints| endpoints.len());
         for (endpoints, removed) in slices.into_iter().zip([1.0, 2.0]) {
-            shop.delete_pod(e2e::exact::pod_name(&endpoints[0])).await?;
+            // Deleting the Pod would be two events, and so one write or two by chance.
+            let unselect = json!({"metadata": {"labels": {"app": null}}});
+            shop.patch_pod(e2e::exact::pod_name(&endpoints[0]), unselect).await?;
             shop.wait_until_exact_with(4).await?;
             let counted = || async {
                 let sum =
