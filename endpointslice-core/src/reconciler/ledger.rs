@@ -53,6 +53,8 @@ pub(super) struct Ledger {
     in_flight: HashMap<Key, Vec<News>>,
     /// The watch has told us everything up to this version.
     pub(super) watched_version: u64,
+    /// A restored server gives out again, for other content, the versions that we learned up to this list.
+    pub(super) rolled_back: Round,
 }
 
 impl Ledger {
@@ -129,6 +131,7 @@ impl Reconciler {
                 // After an etcd restore the truth has a lower version than what we hold.
                 let outdated = |record: &Record| {
                     let same = matches!(record.standing, Standing::Held(..))
+                        && record.learned > self.ledger.rolled_back
                         && (&record.uid, Some(record.version)) == (&slice.uid, slice.resource_version);
                     record.learned < round && !same
                 };

@@ -80,6 +80,7 @@ impl Reconciler {
     ///
     /// No request comes until then, because one kind from before and one from after describe no real cluster.
     pub fn handle_rollback(&mut self) {
+        self.ledger.rolled_back = self.lists.round(Kind::Slice);
         for list in &mut self.lists.0 {
             (list.open, list.complete) = (false, false);
         }

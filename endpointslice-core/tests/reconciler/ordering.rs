@@ -80,6 +80,21 @@ fn after_a_rollback_nothing_is_written_until_all_is_listed_again() {
 }
 
 #[test]
+fn after_a_rollback_a_known_version_may_hold_other_content() {
+    let mut world = World::web(2, 100, ms(0));
+    let (backup, slice) = (world.server.clone(), world.slices().remove(0));
+    world.put(Object::Slice(with(slice.clone(), |slice| slice.finalizers = vec!["example.com/hold".into()])));
+    let version = world.server.version;
+
+    world.server = backup;
+    world.server.put(Object::Slice(with(slice, |slice| slice.endpoints.clear())));
+    assert_eq!(world.server.version, version);
+    world.reconciler.handle_rollback();
+    (0..4).for_each(|kind| world.relist(kind));
+    assert_eq!(outline(&world.run_for(ms(5000))), ["update 2"]);
+}
+
+#[test]
 fn a_repair_waits_a_second_or_the_batch_period() {
     for (period, wait) in [(0, 1000), (3000, 3000)] {
         let mut world = World::web(2, 100, ms(period));
