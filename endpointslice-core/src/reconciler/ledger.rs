@@ -30,6 +30,8 @@ pub(super) enum Standing {
 struct Record {
     uid: Option<Uid>,
     version: u64,
+    /// The last version that was ours. If a later list lacks the slice, no watch will report its end.
+    held_version: u64,
     standing: Standing,
     /// The list that had begun when we learned this. Any later list is newer, whatever the versions say.
     learned: Round,
@@ -152,7 +154,7 @@ impl Reconciler {
             }
             News::ListEnded(round, version) => {
                 if record.is_some_and(|record| {
-                    record.listed != round && (record.learned < round || record.version <= version)
+                    record.listed != round && (record.learned < round || record.held_version <= version)
                 }) {
                     self.drop_record(key);
                 }
@@ -209,10 +211,13 @@ impl Reconciler {
 
     pub(super) fn record(&mut self, key: Key, uid: Option<Uid>, version: Option<u64>, standing: Standing) {
         let learned = self.lists.round(Kind::Slice);
-        let listed = self.ledger.records.get(&key).map_or_else(Round::default, |record| record.listed);
-        self.ledger
-            .records
-            .insert(key, Record { uid, version: version.unwrap_or_default(), standing, learned, listed });
+        let (old, version) = (self.ledger.records.get(&key), version.unwrap_or_default());
+        let listed = old.map_or_else(Round::default, |old| old.listed);
+        let held_version = match (standing, old) {
+            (Standing::Foreign | Standing::Deleted, Some(old)) => old.held_version,
+            _ => version,
+        };
+        self.ledger.records.insert(key, Record { uid, version, held_version, standing, learned, listed });
         self.pool.note_dropped();
     }
 

@@ -1,5 +1,6 @@
 //! Responses, watch events and lists that overtake each other.
 
+use endpointslice_core::Labels;
 use endpointslice_core::reconciler::{Config, Finding, Kind, Object, Reconciler};
 
 use crate::objects::{pod, service, unready, with};
@@ -55,6 +56,28 @@ fn our_writes_survive_a_list_that_is_older_than_they_are() {
     world.reconciler.handle_list_end(world.now, Kind::Slice, version);
     world.now += ms(5000);
     assert!(world.poll().is_none());
+}
+
+#[test]
+fn a_slice_that_left_us_before_a_list_is_forgotten_even_if_it_was_read_since() {
+    let mut world = World::web(1, 100, ms(0));
+    let taken = with(world.slices().remove(0), |slice| slice.labels = Labels::default());
+    world.server.put(Object::Slice(taken.clone()));
+    world.reconciler.handle_list_start(Kind::Slice);
+    let version = world.server.version;
+    world.cursors[3] = world.server.logs[3].len();
+
+    // Our update conflicts, and the read that follows is newer than the list.
+    world.server.put(Object::Slice(taken));
+    world.pod(unready(pod("web", 0)));
+    assert_eq!(outline(&world.run_for(ms(5000))), ["update 1", "create 1"]);
+    world.reconciler.handle_list_end(world.now, Kind::Slice, version);
+
+    world.server.all().into_iter().for_each(|object| world.remove(object));
+    world.run_for(ms(5000));
+    drop((world.server, world.findings));
+    assert!(!world.reconciler.poll_ready(world.now));
+    assert!(world.reconciler.is_empty());
 }
 
 #[test]
