@@ -78,6 +78,8 @@ spec:
             httpGet: { host: 127.0.0.1, port: metrics, path: /readyz }
             periodSeconds: 2
             timeoutSeconds: 5
+          # From docs/performance.md. The requests cover 10,000 Pods at ten changes a second; the limit is seven
+          # times the peak with 100,000 Pods.
           resources:
             requests:
               cpu: 10m
