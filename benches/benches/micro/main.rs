@@ -95,7 +95,9 @@ fn node_change(c: &mut Criterion) {
 }
 
 fn codec(c: &mut Criterion) {
-    let body = benches::protobuf::encode(&benches::Replica::new("web", 1, "node-1").pod()).into();
+    let mut served = benches::Replica::new("web", 1, "node-1").pod();
+    served.metadata.get_or_insert_default().resource_version = Some("1234567".into());
+    let body = benches::protobuf::encode(&served).into();
     c.bench_function("decode a Pod", |b| b.iter(|| wire::object(Kind::Pod, black_box(&body), None).unwrap()));
     let slice = Cluster::new(1, 100, Hinting::Off).last_written.unwrap();
     c.bench_function("encode a slice", |b| b.iter(|| wire::encode_slice(black_box(&slice), false)));
