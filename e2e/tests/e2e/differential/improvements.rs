@@ -39,6 +39,8 @@ async fn known_faults_of_upstream_are_not_ours() -> Result<()> {
 
 /// Makes a change after which our slices become exact and upstream's stay wrong.
 async fn only_ours_follows<T>(story: &Story, act: impl AsyncFn(&Side) -> Result<T>) -> Result<()> {
+    // A retry that upstream still has queued would put the Service right by luck.
+    story.upstream.barrier.pass_repairs().await?;
     story.both(act).await?;
     story.ours.exact().await?;
     story.upstream.barrier.pass_repairs().await?;
