@@ -66,16 +66,27 @@ async fn expired_version_brings_a_relist_that_finds_the_missed_deletions() -> Re
     proxy.close_connections();
     scene.churn().await?;
     scene.shop.delete_service("doomed").await?;
-    for slice in [scene.shop.slices("doomed").await?, scene.shop.slices("idle").await?].concat() {
-        scene.shop.delete_slice(&slice.metadata.name.unwrap_or_default()).await?;
-    }
+    delete_slices(&scene, "idle").await?;
     // A new server has no history, so it answers 410 to the versions that the controller holds.
     scene.plane.start_api_server().await?;
     proxy.heal();
 
     scene.wait_until_exact().await?;
     assert!(relists().await? > relists_before);
+
+    // The kinds come back in any order, so until the barrier the controller may still write for the deleted Service.
+    scene.barrier().await?;
+    // The garbage collector's part. If the Service were still served, the Pod change would bring its slices back.
+    delete_slices(&scene, "doomed").await?;
+    scene.shop.create_pod(&pod("web", 100)).await?;
     scene.expect_recovery().await
+}
+
+async fn delete_slices(scene: &Scene, service: &str) -> Result<()> {
+    for slice in scene.shop.slices(service).await? {
+        scene.shop.delete_slice(&slice.metadata.name.unwrap_or_default()).await?;
+    }
+    Ok(())
 }
 
 #[tokio::test]

@@ -81,7 +81,7 @@ impl Scene {
     }
 
     /// Makes one more change and waits for it, so that a late, wrong write has had its turn.
-    async fn barrier(&self) -> Result<()> {
+    pub async fn barrier(&self) -> Result<()> {
         let labels = serde_json::json!({"barrier": self.revision().await?.to_string()});
         self.shop.patch_service("web", serde_json::json!({"metadata": {"labels": labels}})).await?;
         self.wait_until_exact().await
