@@ -54,6 +54,9 @@ async fn written_stories_give_the_same_slices_as_upstream() -> Result<()> {
         let refusals = [("resource", "endpointslices"), ("code", "403"), ("dry_run", "")];
         let count = cluster.plane.metrics().await?.sum("apiserver_request_total", &refusals);
         assert_eq!(count, 1.0, "the create in the terminating namespace is tried exactly once");
+        // Events would not tell: that namespace refuses new ones, and the API server records some of its own.
+        let log = cluster.controller.log();
+        assert_eq!(log.lines().find(|line| line.contains("terminating-namespace-is-no-error")), None);
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use e2e::{MANAGED_BY_LABEL, MANAGER, SERVICE_NAME_LABEL, eventually, exact, pod, service};
-use k8s_openapi::api::core::v1::{Event, Namespace};
+use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::PostParams;
 use kube::{Api, ResourceExt};
@@ -135,7 +135,7 @@ pub async fn terminating_namespace_is_no_error(story: &Story) -> Result<()> {
     story.step("no slice yet", async |side| side.deploy(manual.clone(), [pod("web", 0)]).await).await?;
     story
         .inexact_step("a slice is needed after the namespace was deleted", async |side| {
-            let namespaces = Api::<Namespace>::all(side.api::<Event>().into_client());
+            let namespaces = Api::<Namespace>::all(side.api::<EndpointSlice>().into_client());
             namespaces.delete(side.name(), &Default::default()).await?;
             let trial =
                 from_value::<EndpointSlice>(json!({"metadata": {"name": "trial"}, "addressType": "IPv4"}))?;
@@ -152,7 +152,6 @@ pub async fn terminating_namespace_is_no_error(story: &Story) -> Result<()> {
             side.set_spec("web", json!({"selector": {"app": "web"}})).await?;
             side.barrier.pass_repairs().await?;
             ensure!(side.all_slices().await?.is_empty());
-            ensure!(side.api::<Event>().list(&Default::default()).await?.items.is_empty());
             Ok(())
         })
         .await
