@@ -51,8 +51,11 @@ impl Barrier {
     /// Waits until it has also dealt with earlier edits of slices, which it holds back for a second.
     pub async fn pass_repairs(&self) -> Result<()> {
         let slice = self.namespace.slices("pods").await?.pop().context("the barrier has no slice")?;
-        self.namespace.patch_slice(&slice.name_any(), json!({"endpoints": []})).await?;
-        self.namespace.wait_for_slices("pods", |slices| exact::find(slices, "pods-0").is_some()).await?;
+        // The first repair may come early, on a retry that was already queued for the barrier's own Service.
+        for _ in 0..2 {
+            self.namespace.patch_slice(&slice.name_any(), json!({"endpoints": []})).await?;
+            self.namespace.wait_for_slices("pods", |slices| exact::find(slices, "pods-0").is_some()).await?;
+        }
         self.pass().await
     }
 }

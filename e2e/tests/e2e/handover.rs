@@ -122,7 +122,6 @@ async fn both_at_once_keep_endpoints_right_and_then_fall_silent() -> Result<()> 
     eventually("the writes to stop", || async {
         let before = watcher.caught_up().await?.len();
         barrier.pass_repairs().await?;
-        barrier.pass_repairs().await?;
         ensure!(watcher.caught_up().await?.len() == before, "they go on");
         Ok(())
     })

@@ -44,12 +44,11 @@ async fn altered_slices_are_not_written_again_until_their_inputs_change() -> Res
     let barrier = Barrier::new(&plane, "barrier").await?;
     shop.create_pods((0..3).map(|index| pod("web", index))).await?;
     barrier.pass().await?;
-    // A pass of the repairs costs the barrier an edit and its repair, on top of a plain pass.
+    // A pass of the repairs costs the barrier two edits and their repairs, on top of a plain pass.
     let writes_of = async |change: &dyn Fn(&[EndpointSlice]) -> bool, before: u64| {
         shop.wait_for_slices("web", change).await?;
         barrier.pass_repairs().await?;
-        barrier.pass_repairs().await?;
-        anyhow::Ok(plane.slice_write_requests().await? - before - 2 * (Barrier::WRITES + 2))
+        anyhow::Ok(plane.slice_write_requests().await? - before - (Barrier::WRITES + 4))
     };
 
     let before = plane.slice_write_requests().await?;
