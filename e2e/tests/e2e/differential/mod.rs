@@ -55,9 +55,8 @@ async fn written_stories_give_the_same_slices_as_upstream() -> Result<()> {
         let count = cluster.plane.metrics().await?.sum("apiserver_request_total", &refusals);
         assert_eq!(count, 1.0, "the create in the terminating namespace is tried exactly once");
         // Events would not tell: that namespace refuses new ones, and the API server records some of its own.
-        let log = cluster.controller.log();
         for complaint in ["terminating-namespace-is-no-error/web", "because it is being terminated"] {
-            assert_eq!(log.lines().find(|line| line.contains(complaint)), None);
+            assert_eq!(cluster.controller.lines_with(complaint), [""; 0]);
         }
     }
     Ok(())
