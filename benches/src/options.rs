@@ -46,6 +46,9 @@ pub enum Command {
     Report {
         #[arg(required = true)]
         files: Vec<PathBuf>,
+        /// Where files overlap, take the median of each figure
+        #[arg(long)]
+        median: bool,
         /// Also draw the chart, as SVG
         #[arg(long, value_name = "FILE")]
         chart: Option<PathBuf>,
@@ -86,6 +89,9 @@ pub fn at_least<T: TryFrom<u64> + Clone + Send + Sync>(minimum: u64) -> RangedU6
 
 #[derive(Args, Clone, Copy)]
 pub struct Load {
+    /// rolling-*: stop after this many Pods are replaced
+    #[arg(long, default_value_t = 1000, value_parser = at_least::<usize>(1))]
+    pub most_replaced: usize,
     /// large, small: single readiness changes
     #[arg(long, default_value_t = 200, value_parser = at_least::<usize>(2))]
     pub changes: usize,
@@ -116,7 +122,7 @@ pub struct Load {
     /// noise: updates of Pods, and as many of Nodes
     #[arg(long, default_value_t = 500, value_parser = at_least::<usize>(1))]
     pub noise_updates: usize,
-    /// The batch period of the batched variants, in milliseconds
+    /// The batch period of the batched variant, in milliseconds
     #[arg(long, default_value_t = 1000)]
     pub batch_ms: u64,
     /// churn: rounds

@@ -16,7 +16,7 @@ use k8s_pb::apimachinery::pkg::apis::meta::v1::{
 use k8s_pb::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-/// The namespace of every Pod and Service in the race.
+/// The namespace of the Pods and Services in the race, unless the small Services are spread over others.
 pub const NAMESPACE: &str = "race";
 /// The name of the container port that Services target.
 pub const PORT_NAME: &str = "http";
@@ -34,6 +34,8 @@ const ENV: [(&str, &str); 2] =
 pub struct Replica {
     /// The Pod's name.
     pub name: String,
+    /// Its namespace.
+    pub namespace: String,
     /// Its `app` label, which is also the name of the Service that selects it.
     pub app: String,
     /// The Node it runs on.
@@ -53,6 +55,7 @@ impl Replica {
     pub fn new(app: &str, serial: u32, node: &str) -> Self {
         Self {
             name: format!("{app}-7c9f6d58b4-{serial:05x}"),
+            namespace: NAMESPACE.into(),
             app: app.into(),
             node: node.into(),
             address: Ipv4Addr::from_bits(Ipv4Addr::new(10, 0, 0, 0).to_bits() + serial),
@@ -99,7 +102,7 @@ impl Replica {
         ObjectMeta {
             name: some(&self.name),
             generate_name: Some(self.replica_set() + "-"),
-            namespace: some(NAMESPACE),
+            namespace: some(&self.namespace),
             labels: strings([("app", &self.app), ("part-of", "shop"), ("pod-template-hash", "7c9f6d58b4")]),
             annotations: strings([("prometheus.io/scrape", "true")]),
             owner_references: vec![OwnerReference {

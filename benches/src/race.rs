@@ -19,8 +19,9 @@ use crate::track::{Meter, Track};
 
 /// Does what the command line asks: progress goes to standard error, and the tables to standard output.
 pub async fn run(options: Options) -> Result<()> {
-    if let Some(Command::Report { files, chart, output }) = &options.command {
-        let results = Results::read(files)?;
+    if let Some(Command::Report { files, median, chart, output }) = &options.command {
+        let mut results = Results::read(files)?;
+        median.then(|| results.take_medians()).transpose()?;
         output.as_ref().map(|file| results.write(file)).transpose()?;
         if let Some(file) = chart {
             std::fs::write(file, report::chart(&results)?)
@@ -95,12 +96,9 @@ struct Race<'a> {
 
 impl Race<'_> {
     async fn heat(&mut self, cluster: &mut Cluster, heat: &Heat<'_>) -> Result<()> {
-        let batched = Duration::from_millis(self.options.load.batch_ms);
-        let Some(batch_period) = heat.batch_period(batched, &self.results.sheet(self.options.size)) else {
-            self.say("  left out: matching needs the figures of both contenders (see --merge)");
-            return Ok(());
-        };
-        let mut track = Track { cluster, process: None, batch_period };
+        let batch_ms = if heat.variant == Variant::Batched { self.options.load.batch_ms } else { 0 };
+        let mut track =
+            Track { cluster, process: None, companion: None, batch_period: Duration::from_millis(batch_ms) };
         if let Contender::Floor = heat.contender {
             let _relay = Relay::start(track.cluster).await?;
             return self.scenarios(&mut track, heat, None).await;
@@ -115,6 +113,10 @@ impl Race<'_> {
         };
         let controller = launch(&track, heat)?;
         track.process = Some(Process::of(&controller));
+        let needs_companion = heat.variant == Variant::Whole && matches!(heat.contender, Contender::Ours(_));
+        let companion =
+            needs_companion.then(|| Controller::endpoints_only(&track.cluster.plane).spawn()).transpose()?;
+        track.companion = companion.as_ref().map(|companion| Process::of(companion));
         let outcome = self.scenarios(&mut track, heat, startup).await;
         outcome.inspect_err(|_| eprintln!("{}", controller.log_tail()))
     }
@@ -128,23 +130,21 @@ impl Race<'_> {
         match startup {
             Some(meter) => {
                 let figures = track.stop_meter(meter, 0).await.context("startup")?;
-                self.record(track, heat, Scenario::Startup, figures)?;
+                self.record(heat, Scenario::Startup, figures)?;
             }
             None => track.settle().await.context("starting")?,
         }
         for &scenario in heat.scenarios.iter().filter(|&&scenario| scenario != Scenario::Startup) {
             let figures = scenario.run(track, self.options.load).await.with_context(|| spelling(scenario))?;
-            self.record(track, heat, scenario, figures)?;
+            self.record(heat, scenario, figures)?;
         }
         Ok(())
     }
 
-    fn record(&mut self, track: &Track, heat: &Heat, scenario: Scenario, figures: Figures) -> Result<()> {
+    fn record(&mut self, heat: &Heat, scenario: Scenario, figures: Figures) -> Result<()> {
         self.say(format_args!("  {:8} {}", spelling(scenario), report::summary(&figures)));
-        let (contender, batch_period) = (heat.contender.label().into(), track.batch_period.as_secs_f64());
-        self.save(|run| {
-            run.records.push(Record { scenario, variant: heat.variant, contender, batch_period, figures })
-        })
+        let contender = heat.contender.label().into();
+        self.save(|run| run.records.push(Record { scenario, variant: heat.variant, contender, figures }))
     }
 
     fn save(&mut self, change: impl FnOnce(&mut Run)) -> Result<()> {
@@ -163,11 +163,15 @@ fn launch(track: &Track, heat: &Heat) -> Result<Controller> {
     let plane = &track.cluster.plane;
     let builder = match heat.contender {
         Contender::Ours(binary) => Controller::ours(plane).program(&binary.path),
-        _ => Controller::upstream(plane),
+        _ => Controller::upstream(plane)
+            .args((heat.variant == Variant::Whole).then_some("--controllers=endpoint")),
     };
     builder
         .args([format!("--endpointslice-updates-batch-period={}ms", track.batch_period.as_millis())])
-        .args((!heat.scenarios.contains(&Scenario::Limited)).then_some("--kube-api-qps=-1"))
+        .args(
+            (!heat.scenarios.iter().any(|scenario| scenario.keeps_rate_limit()))
+                .then_some("--kube-api-qps=-1"),
+        )
         .args((heat.variant == Variant::Stripped).then_some("--strip-managed-fields"))
         .spawn()
 }

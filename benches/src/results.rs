@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::options::at_least;
 use crate::scenario::Scenario;
@@ -26,6 +27,9 @@ pub struct Size {
     /// Pods of each small Service
     #[arg(long, default_value_t = 5, value_parser = at_least::<usize>(1))]
     pub small_pods: usize,
+    /// Namespaces over which the small Services are spread
+    #[arg(long, default_value_t = 1, value_parser = at_least::<usize>(1))]
+    pub namespaces: usize,
     /// Nodes, in three zones
     #[arg(long, default_value_t = 100, value_parser = at_least::<usize>(3))]
     pub nodes: usize,
@@ -43,25 +47,12 @@ impl Size {
 pub enum Variant {
     /// No batch period
     Plain,
-    /// Ours, with the batch period that brings its median latency up to upstream's
-    Matched,
     /// With the batch period of --batch-ms
     Batched,
-    /// Ours, with the batch period that brings its median latency up to batched upstream's
-    BatchedMatched,
     /// Ours, with --strip-managed-fields
     Stripped,
-}
-
-impl Variant {
-    /// The variant in which upstream's latency is to be matched.
-    pub fn matches(self) -> Option<Self> {
-        match self {
-            Self::Matched => Some(Self::Plain),
-            Self::BatchedMatched => Some(Self::Batched),
-            Self::Plain | Self::Batched | Self::Stripped => None,
-        }
-    }
+    /// With kube-controller-manager's Endpoints controller on, as in a real control plane
+    Whole,
 }
 
 /// A contender's process during one scenario.
@@ -84,8 +75,13 @@ pub struct Figures {
     pub process: Option<Usage>,
     pub api_server_cpu: f64,
     pub etcd_cpu: f64,
+    /// kube-controller-manager's, where it runs beside ours.
+    pub companion_cpu: f64,
     pub writes: u64,
-    pub latency: Option<Latency>,
+    /// What one watcher of the slices received.
+    pub bytes: usize,
+    pub withdrawals: Option<Latency>,
+    pub additions: Option<Latency>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resident_after_round: Vec<u64>,
 }
@@ -99,12 +95,20 @@ impl Figures {
         self.cpu().filter(|_| self.changes > 0).map(|cpu| cpu / self.changes as f64)
     }
 
-    pub fn median(&self) -> Option<f64> {
-        Some(self.latency?.median)
+    pub fn control_plane_cpu(&self) -> Option<f64> {
+        Some(self.cpu()? + self.companion_cpu + self.api_server_cpu + self.etcd_cpu)
     }
 
-    pub fn p99(&self) -> Option<f64> {
-        Some(self.latency?.p99)
+    pub fn withdrawal_median(&self) -> Option<f64> {
+        Some(self.withdrawals?.median)
+    }
+
+    pub fn withdrawal_p99(&self) -> Option<f64> {
+        Some(self.withdrawals?.p99)
+    }
+
+    pub fn addition_p99(&self) -> Option<f64> {
+        Some(self.additions?.p99)
     }
 }
 
@@ -113,7 +117,6 @@ pub struct Record {
     pub scenario: Scenario,
     pub variant: Variant,
     pub contender: String,
-    pub batch_period: f64,
     #[serde(flatten)]
     pub figures: Figures,
 }
@@ -155,6 +158,23 @@ impl Results {
         write().with_context(|| format!("writing results to {}", file.display()))
     }
 
+    /// Gives each record the medians of all that measured the same.
+    pub fn take_medians(&mut self) -> Result<()> {
+        let key = |size: Size, it: &Record| (size, it.scenario, it.variant, it.contender.clone());
+        let mut alike = BTreeMap::<_, Vec<Value>>::new();
+        for run in &self.runs {
+            for record in &run.records {
+                alike.entry(key(run.size, record)).or_default().push(serde_json::to_value(&record.figures)?);
+            }
+        }
+        for run in &mut self.runs {
+            for record in &mut run.records {
+                record.figures = serde_json::from_value(median_of(alike[&key(run.size, record)].clone()))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The newest figures at each size, the smallest cluster first.
     pub fn sheets(&self) -> Vec<Sheet<'_>> {
         let sizes: BTreeSet<_> = self.runs.iter().map(|run| (run.size.pods(), run.size)).collect();
@@ -165,6 +185,16 @@ impl Results {
         let records = self.runs.iter().filter(|run| run.size == size).flat_map(|run| &run.records);
         Sheet { size, records: records.map(|r| ((r.scenario, r.variant, r.contender.as_str()), r)).collect() }
     }
+}
+
+/// Field by field. Of an even number, the higher of the middle two.
+fn median_of(mut values: Vec<Value>) -> Value {
+    if let Some(Value::Object(fields)) = values.first() {
+        let median = |field: &String| median_of(values.iter().map(|value| value[field].clone()).collect());
+        return fields.keys().map(|field| (field.clone(), median(field))).collect();
+    }
+    values.sort_by(|a, b| a.as_f64().unwrap_or_default().total_cmp(&b.as_f64().unwrap_or_default()));
+    values.swap_remove(values.len() / 2)
 }
 
 /// The newest figures at one size.

@@ -23,6 +23,8 @@ pub struct Track<'a> {
     pub cluster: &'a mut Cluster,
     /// None for the floor, and before the contender starts.
     pub process: Option<Process>,
+    /// kube-controller-manager, where it runs beside ours.
+    pub companion: Option<Process>,
     pub batch_period: Duration,
 }
 
@@ -30,6 +32,7 @@ pub struct Track<'a> {
 pub struct Meter {
     started: Instant,
     cpu: CpuTime,
+    companion_cpu: CpuTime,
     resident: u64,
     api_server_cpu: CpuTime,
     etcd_cpu: CpuTime,
@@ -59,14 +62,15 @@ impl Track<'_> {
         let (started, window) = (Instant::now(), REST + self.batch_period);
         let mut last_active = started;
         loop {
-            let (cpu, last_event) = (self.cpu()?, observer.view().last_event);
+            let (cpu, companion_cpu, last_event) =
+                (cpu_of(self.process)?, cpu_of(self.companion)?, observer.view().last_event);
             if for_rest {
                 sleep(window).await;
             } else if timeout(window, observer.caught_up()).await.is_ok() {
                 return Ok(());
             }
             self.resident().context("the contender stopped")?;
-            let used = self.cpu()?.since(cpu);
+            let used = cpu_of(self.process)?.since(cpu) + cpu_of(self.companion)?.since(companion_cpu);
             let view = observer.view();
             if used > window.mul_f64(IDLE_SHARE) || view.last_event != last_event {
                 last_active = Instant::now();
@@ -97,12 +101,13 @@ impl Track<'_> {
     pub async fn start_meter(&self) -> Result<Meter> {
         let writes = self.cluster.plane.slice_write_requests().await?;
         self.cluster.api.collect_garbage().await?;
-        self.cluster.observer.take_latencies();
+        self.cluster.observer.take_seen();
         self.process.map(Process::reset_peak).transpose()?;
         Ok(Meter {
             writes,
             resident: self.resident()?,
-            cpu: self.cpu()?,
+            cpu: cpu_of(self.process)?,
+            companion_cpu: cpu_of(self.companion)?,
             api_server_cpu: Process::of(self.cluster.plane.api_server()?).cpu()?,
             etcd_cpu: Process::of(self.cluster.plane.etcd()?).cpu()?,
             started: Instant::now(),
@@ -124,6 +129,7 @@ impl Track<'_> {
             })
         };
         let ended = self.cluster.observer.view().last_event.map_or(sent, |seen| seen.max(sent));
+        let seen = self.cluster.observer.take_seen();
         Ok(Figures {
             changes,
             elapsed: (ended - meter.started).as_secs_f64(),
@@ -133,9 +139,12 @@ impl Track<'_> {
                 .since(meter.api_server_cpu)
                 .as_secs_f64(),
             etcd_cpu: Process::of(self.cluster.plane.etcd()?).cpu()?.since(meter.etcd_cpu).as_secs_f64(),
+            companion_cpu: cpu_of(self.companion)?.since(meter.companion_cpu).as_secs_f64(),
             // After the CPU readings, since serving metrics is work for the server.
             writes: self.cluster.plane.slice_write_requests().await? - meter.writes,
-            latency: Latency::of(self.cluster.observer.take_latencies()),
+            bytes: seen.bytes,
+            withdrawals: Latency::of(seen.withdrawals),
+            additions: Latency::of(seen.additions),
             resident_after_round: Vec::new(),
         })
     }
@@ -143,8 +152,8 @@ impl Track<'_> {
     pub fn resident(&self) -> Result<u64> {
         self.process.map_or(Ok(0), |process| Ok(process.resident()?.now))
     }
+}
 
-    fn cpu(&self) -> Result<CpuTime> {
-        self.process.map_or(Ok(CpuTime::default()), Process::cpu)
-    }
+fn cpu_of(process: Option<Process>) -> Result<CpuTime> {
+    process.map_or(Ok(CpuTime::default()), Process::cpu)
 }

@@ -17,8 +17,8 @@ fn a_tiny_race_counts_writes_and_gives_tables_and_a_chart() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let (json, svg) = (folder.path().join("race.json"), folder.path().join("race.svg"));
     let tables = race(
-        "--scenarios startup,large,rollout --variants plain --large-pods 120 --small-services 3 --nodes 3 \
-         --changes 4 --replicas 30",
+        "--scenarios rolling-small,startup,large,rollout --variants plain --large-pods 120 --small-services 3 --nodes 3 \
+         --namespaces 2 --most-replaced 2 --changes 4 --replicas 30",
         &["--output".as_ref(), json.as_ref(), "--binary".as_ref(), e2e::controller_binary()?.as_ref()],
     )?;
 
@@ -30,10 +30,14 @@ fn a_tiny_race_counts_writes_and_gives_tables_and_a_chart() -> Result<()> {
     assert_eq!(record("startup", "ours")["writes"], 2 + 3);
     for contender in ["upstream", "ours", "floor"] {
         assert_eq!(record("large", contender)["writes"], 4, "{contender}");
-        assert_eq!(record("large", contender)["latency"]["samples"], 4, "{contender}");
+        assert_eq!(record("large", contender)["withdrawals"]["samples"], 2, "{contender}");
     }
     for contender in ["upstream", "ours"] {
-        assert_eq!(record("rollout", contender)["latency"]["samples"], 2 * 30, "{contender}");
+        for effect in ["withdrawals", "additions"] {
+            assert_eq!(record("rollout", contender)[effect]["samples"], 30, "{contender}");
+            assert_eq!(record("rolling-small", contender)[effect]["samples"], 2, "{contender}");
+        }
+        assert!(record("rolling-small", contender)["bytes"].as_u64() > Some(10_000), "{contender}");
         assert!(record("large", contender)["process"]["cpu"].as_f64() > Some(0.0), "{contender}");
     }
 

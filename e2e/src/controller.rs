@@ -34,6 +34,7 @@ pub struct ControllerBuilder<'a> {
     kubeconfig: PathBuf,
     args: Vec<OsString>,
     upstream_metrics: bool,
+    upstream_controllers: &'static str,
 }
 
 impl ControllerBuilder<'_> {
@@ -83,18 +84,18 @@ impl ControllerBuilder<'_> {
         let pki = self.plane.pki().clone();
         let mut command = self.plane.sandbox().command(program);
         command.arg("--kubeconfig").arg(&self.kubeconfig).arg("--leader-elect=false");
-        let mut upstream_port = None;
+        let (mut upstream_port, controllers) = (None, format!("--controllers={}", self.upstream_controllers));
         match self.implementation {
             Implementation::Ours => {
                 command.args(["--logging-format=json", "--metrics-bind-address=127.0.0.1:0"])
             }
             Implementation::Upstream if self.upstream_metrics => command
-                .args(["--controllers=endpointslice", "--bind-address=127.0.0.1"])
+                .args([&controllers, "--bind-address=127.0.0.1"])
                 .arg(format!("--secure-port={}", upstream_port.insert(Port::reserve()?)))
                 .arg(format!("--tls-cert-file={}", pki.server_cert.display()))
                 .arg(format!("--tls-private-key-file={}", pki.server_key.display()))
                 .arg("--authorization-always-allow-paths=/healthz,/metrics"),
-            Implementation::Upstream => command.args(["--controllers=endpointslice", "--secure-port=0"]),
+            Implementation::Upstream => command.args([&controllers, "--secure-port=0"]),
         };
         command.args(feature_gates().filter(|_| self.implementation == Implementation::Upstream));
         let process = self.plane.sandbox().spawn(command.args(self.args))?;
@@ -127,11 +128,24 @@ impl Controller {
         Self::upstream(plane).args(["--controllers=endpoint,endpointslicemirroring,garbagecollector"])
     }
 
+    /// Prepares kube-controller-manager with only its Endpoints controller on.
+    pub fn endpoints_only(plane: &ControlPlane) -> ControllerBuilder<'_> {
+        ControllerBuilder { upstream_controllers: "endpoint", ..Self::upstream(plane) }
+    }
+
     /// Prepares either.
     pub fn builder(plane: &ControlPlane, implementation: Implementation) -> ControllerBuilder<'_> {
         let kubeconfig = plane.kubeconfig().to_owned();
         let (program, args, upstream_metrics) = (None, Vec::new(), false);
-        ControllerBuilder { plane, implementation, program, kubeconfig, args, upstream_metrics }
+        ControllerBuilder {
+            plane,
+            implementation,
+            program,
+            kubeconfig,
+            args,
+            upstream_metrics,
+            upstream_controllers: "endpointslice",
+        }
     }
 
     /// Takes charge of our binary after the caller started it in a way of its own.

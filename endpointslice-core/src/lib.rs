@@ -14,7 +14,7 @@ mod set;
 #[cfg(feature = "k8s-openapi")]
 pub use k8s::ConversionError;
 pub use model::{
-    Address, AddressType, Change, Conditions, Endpoint, Hints, Labels, Name, NoHints, OwnerReference, Port,
-    Ports, Protocol, Reason, Refusal, Rejected, Slice, Target, Uid, Verb, Write, ZoneQuota, Zones,
+    Address, AddressType, Change, Conditions, Effect, Endpoint, Hints, Labels, Name, NoHints, OwnerReference,
+    Port, Ports, Protocol, Reason, Refusal, Rejected, Slice, Target, Uid, Verb, Write, ZoneQuota, Zones,
 };
 pub use set::{Plan, Refusals, SettingsError, SliceSet, SliceSetBuilder};

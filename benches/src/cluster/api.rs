@@ -26,6 +26,10 @@ pub trait Object: Metadata<Ty = ObjectMeta> + Message + Default {
     fn name(&self) -> &str {
         self.metadata().map_or("", ObjectMeta::name)
     }
+
+    fn namespace(&self) -> &str {
+        self.metadata().map_or("", ObjectMeta::namespace)
+    }
 }
 
 impl<K: Metadata<Ty = ObjectMeta> + Message + Default> Object for K {}
@@ -64,45 +68,47 @@ impl Api {
     }
 
     pub async fn create<K: Object>(&self, object: &K) -> Result<K> {
-        decode(&self.call(Method::POST, &collection::<K>(), encode(object)).await?)
+        decode(&self.call(Method::POST, &collection::<K>(object.namespace()), encode(object)).await?)
     }
 
     /// `manager` is the name under which `managedFields` records the write.
     pub async fn update<K: Object>(&self, object: &K, manager: &str) -> Result<K> {
-        let path = format!("{}/{}?fieldManager={manager}", collection::<K>(), object.name());
+        let path =
+            format!("{}/{}?fieldManager={manager}", collection::<K>(object.namespace()), object.name());
         decode(&self.call(Method::PUT, &path, encode(object)).await?)
     }
 
     pub async fn update_status<K: Object>(&self, object: &K) -> Result<()> {
-        let path = format!("{}/{}/status?fieldManager=kubelet", collection::<K>(), object.name());
+        let path =
+            format!("{}/{}/status?fieldManager=kubelet", collection::<K>(object.namespace()), object.name());
         self.call(Method::PUT, &path, encode(object)).await.map(drop)
     }
 
     pub async fn delete<K: Object>(&self, name: &str, grace_seconds: u32) -> Result<()> {
-        let path = format!("{}/{name}?gracePeriodSeconds={grace_seconds}", collection::<K>());
+        let path = format!("{}/{name}?gracePeriodSeconds={grace_seconds}", collection::<K>(NAMESPACE));
         self.call(Method::DELETE, &path, Vec::new()).await.map(drop)
     }
 
     /// Reads from the server's watch cache, which may lag behind etcd.
-    pub async fn cached<K: Object>(&self, name: &str) -> Result<K> {
-        decode(&self.get(&format!("{}/{name}?resourceVersion=0", collection::<K>())).await?)
+    pub async fn cached<K: Object>(&self, namespace: &str, name: &str) -> Result<K> {
+        decode(&self.get(&format!("{}/{name}?resourceVersion=0", collection::<K>(namespace))).await?)
     }
 
     /// All objects of a kind, and the version from which to watch them.
     pub async fn list<K: Object>(&self) -> Result<(Vec<K>, String)> {
-        let page: Page = decode(&self.get(&collection::<K>()).await?)?;
+        let page: Page = decode(&self.get(&ours::<K>()).await?)?;
         let items = page.items.into_iter().map(K::decode).collect::<Result<_, _>>()?;
         Ok((items, page.metadata.resource_version().into()))
     }
 
     /// The version from which a watch brings only what is yet to happen.
     pub async fn version<K: Object>(&self) -> Result<String> {
-        let page: Page = decode(&self.get(&format!("{}?limit=1", collection::<K>())).await?)?;
+        let page: Page = decode(&self.get(&format!("{}?limit=1", collection::<K>(""))).await?)?;
         Ok(page.metadata.resource_version().into())
     }
 
     pub async fn watch<K: Object>(&self, version: &str) -> Result<Watch> {
-        let path = format!("{}?watch=true&resourceVersion={version}", collection::<K>());
+        let path = format!("{}&watch=true&resourceVersion={version}", ours::<K>());
         let body = self.send(Method::GET, &path, Vec::new()).await?;
         Ok(Watch { body, buffer: BytesMut::new(), received: Instant::now() })
     }
@@ -144,12 +150,19 @@ impl Api {
     }
 }
 
-fn collection<K: Resource>() -> String {
+/// An empty namespace stands for all.
+fn collection<K: Resource>(namespace: &str) -> String {
     let root = if K::GROUP.is_empty() { "api" } else { "apis" };
-    match K::KIND {
-        "Node" | "Namespace" => format!("/{root}/{}/{}", K::API_VERSION, K::URL_PATH_SEGMENT),
-        _ => format!("/{root}/{}/namespaces/{NAMESPACE}/{}", K::API_VERSION, K::URL_PATH_SEGMENT),
+    if namespace.is_empty() || K::KIND == "Node" {
+        format!("/{root}/{}/{}", K::API_VERSION, K::URL_PATH_SEGMENT)
+    } else {
+        format!("/{root}/{}/namespaces/{namespace}/{}", K::API_VERSION, K::URL_PATH_SEGMENT)
     }
+}
+
+/// All but the API server's own objects.
+fn ours<K: Resource>() -> String {
+    format!("{}?fieldSelector=metadata.namespace!%3Ddefault", collection::<K>(""))
 }
 
 pub struct Watch {
@@ -161,6 +174,8 @@ pub struct Watch {
 pub struct Event<K> {
     pub object: K,
     pub deleted: bool,
+    /// Its size on the wire, below TLS and HTTP.
+    pub bytes: usize,
     /// When its last byte was read, before any decoding.
     pub received: Instant,
 }
@@ -175,7 +190,12 @@ impl Watch {
         let raw = event.object.as_ref().context("a watch event has no object")?.raw();
         match event.r#type() {
             "ERROR" => bail!("the watch failed: {}", decode::<Status>(raw)?.message()),
-            kind => Ok(Event { object: decode(raw)?, deleted: kind == "DELETED", received: self.received }),
+            kind => Ok(Event {
+                object: decode(raw)?,
+                deleted: kind == "DELETED",
+                bytes: 4 + length,
+                received: self.received,
+            }),
         }
     }
 

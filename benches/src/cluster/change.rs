@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_pb::api::core::v1::{Node, Pod};
 use tokio::time::{Instant, sleep_until};
@@ -20,6 +21,8 @@ pub enum Change {
     CreatePod(Replica),
     /// Turns a Pod ready or unready. Timed.
     Readiness(Replica),
+    /// Reports a Pod as unready that takes no traffic anyway.
+    Unready(Replica),
     /// Changes an annotation, which no slice shows.
     AnnotatePod(Replica),
     /// Deletes a ready Pod with a grace period. Timed.
@@ -33,6 +36,9 @@ pub enum Change {
 
 /// Changes that are sent one after the other.
 pub type Step = Vec<Change>;
+
+/// Changes that are sent one after the other, each no sooner than its time from the start.
+pub type Script = Vec<(Duration, Change)>;
 
 /// How fast steps are started.
 #[derive(Clone, Copy)]
@@ -54,7 +60,7 @@ impl Change {
                 model.nodes.insert(node.name.clone(), node.clone());
             }
             Self::DeleteNode(node) => drop(model.nodes.remove(&node.name)),
-            Self::CreatePod(_) | Self::AnnotatePod(_) | Self::TerminatePod(_) => {}
+            Self::CreatePod(_) | Self::Unready(_) | Self::AnnotatePod(_) | Self::TerminatePod(_) => {}
         }
     }
 }
@@ -78,6 +84,21 @@ impl Cluster {
         Ok(writes)
     }
 
+    /// Plays the scripts side by side. Returns the number of writes.
+    pub async fn play_scripts(&mut self, scripts: Vec<Script>) -> Result<usize> {
+        scripts.iter().flatten().for_each(|(_, change)| change.record(&mut self.model));
+        let (cluster, start) = (&*self, Instant::now());
+        let play = async |script: &Script| {
+            for (at, change) in script {
+                sleep_until(start + *at).await;
+                cluster.send(change).await?;
+            }
+            anyhow::Ok(())
+        };
+        scripts.iter().map(play).collect::<FuturesUnordered<_>>().try_collect::<()>().await?;
+        Ok(scripts.iter().map(Vec::len).sum())
+    }
+
     async fn send(&self, change: &Change) -> Result<()> {
         let api = &self.api;
         match change {
@@ -86,6 +107,9 @@ impl Cluster {
                 let object = pod.running();
                 self.observer.expect(&pod.name, pod.ready);
                 api.update_status(&object).await
+            }
+            Change::Unready(pod) => {
+                api.update_status(&Replica { ready: false, ..pod.clone() }.running()).await
             }
             Change::AnnotatePod(pod) => {
                 let mut object = pod.running();

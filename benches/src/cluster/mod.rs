@@ -8,7 +8,7 @@ mod objects;
 mod observer;
 
 pub use api::Api;
-pub use change::{Change, IN_FLIGHT, Pace, Step};
+pub use change::{Change, IN_FLIGHT, Pace, Script, Step};
 pub use objects::{Machine, Topology, ZONES};
 pub use observer::pod_of;
 
@@ -71,10 +71,22 @@ impl Cluster {
         let joins = self.lasting_nodes.iter().zip(ZONES.into_iter().cycle()).map(join).collect();
         self.play(joins, Pace::FlatOut).await?;
 
-        let small: Vec<_> = (0..size.small_services).map(|index| format!("{SMALL}{index}")).collect();
+        let namespace = |index: usize| match index % size.namespaces {
+            0 => NAMESPACE.to_owned(),
+            number => format!("{NAMESPACE}-{number}"),
+        };
+        for index in 1..size.namespaces {
+            self.plane.namespace(&namespace(index)).await?;
+        }
+        let small: Vec<_> =
+            (0..size.small_services).map(|index| (namespace(index), format!("{SMALL}{index}"))).collect();
         let mut pods = self.replicas(LARGE, size.large_pods);
-        pods.extend(small.iter().flat_map(|app| self.replicas(app, size.small_pods)));
-        self.add_services(small.into_iter().chain([LARGE.into()]), Topology::Off).await?;
+        for (namespace, app) in &small {
+            let replicas = self.replicas(app, size.small_pods).into_iter();
+            pods.extend(replicas.map(|pod| Replica { namespace: namespace.clone(), ..pod }));
+        }
+        self.add_services_in(small, Topology::Off).await?;
+        self.add_services([LARGE.into()], Topology::Off).await?;
         for part in pods.chunks(5 * STRIDE) {
             self.store(part.to_vec()).await?;
             progress(format!("loaded {} of {} Pods", self.model.pods.len(), pods.len()));
@@ -104,10 +116,20 @@ impl Cluster {
         names: impl IntoIterator<Item = String>,
         topology: Topology,
     ) -> Result<()> {
+        self.add_services_in(names.into_iter().map(|name| (NAMESPACE.into(), name)), topology).await
+    }
+
+    /// Takes each Service's namespace and name. No name may be used twice.
+    async fn add_services_in(
+        &mut self,
+        all: impl IntoIterator<Item = (String, String)>,
+        topology: Topology,
+    ) -> Result<()> {
         let api = &self.api;
-        let create =
-            |name: String| async move { api.create(&objects::service(&name, topology)).await.map(|_| name) };
-        let mut created = stream::iter(names).map(create).buffer_unordered(IN_FLIGHT);
+        let create = |(namespace, name): (String, String)| async move {
+            api.create(&objects::service(&namespace, &name, topology)).await.map(|_| name)
+        };
+        let mut created = stream::iter(all).map(create).buffer_unordered(IN_FLIGHT);
         while let Some(name) = created.try_next().await? {
             self.model.services.insert(name, topology);
         }
@@ -119,7 +141,10 @@ impl Cluster {
         for (last, others) in pods.chunks(STRIDE).filter_map(<[_]>::split_last) {
             self.etcd.put(others.iter().map(entry)).await?;
             self.etcd.put([entry(last)]).await?;
-            eventually("the API server to cache the Pods", || self.api.cached::<Pod>(&last.name)).await?;
+            eventually("the API server to cache the Pods", || {
+                self.api.cached::<Pod>(&last.namespace, &last.name)
+            })
+            .await?;
         }
         self.model.pods.extend(pods.into_iter().map(|pod| (pod.name.clone(), pod)));
         Ok(())
@@ -135,7 +160,7 @@ impl Cluster {
 
     /// Only while no contender runs.
     pub async fn remove_slices(&self) -> Result<()> {
-        self.etcd.delete_prefix(key("endpointslices", "")).await?;
+        self.etcd.delete_prefix(format!("/registry/endpointslices/{NAMESPACE}")).await?;
         eventually("the slices to go", || async {
             ensure!(self.observer.view().slices.is_empty(), "some are left");
             Ok(())
@@ -185,7 +210,7 @@ fn node_key(name: &str) -> String {
 }
 
 fn entry(pod: &Replica) -> (String, Vec<u8>) {
-    (key("pods", &pod.name), encode(&pod.pod()))
+    (format!("/registry/pods/{}/{}", pod.namespace, pod.name), encode(&pod.pod()))
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use k8s_pb::api::core::v1::{
 };
 use k8s_pb::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::pod::{NAMESPACE, PORT_NAME, named_port, quantities, some, strings, time};
+use crate::pod::{PORT_NAME, named_port, quantities, some, strings, time};
 
 pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
 
@@ -17,7 +17,7 @@ pub enum Topology {
 }
 
 /// Selects the Pods of the app of its name. All selectors share a label, as those of one Helm release do.
-pub fn service(name: &str, topology: Topology) -> Service {
+pub fn service(namespace: &str, name: &str, topology: Topology) -> Service {
     let annotations = match topology {
         Topology::Off => strings([]),
         Topology::Auto => strings([("service.kubernetes.io/topology-mode", "Auto")]),
@@ -32,7 +32,7 @@ pub fn service(name: &str, topology: Topology) -> Service {
     Service {
         metadata: Some(ObjectMeta {
             name: some(name),
-            namespace: some(NAMESPACE),
+            namespace: some(namespace),
             labels: selector.clone(),
             annotations,
             ..Default::default()

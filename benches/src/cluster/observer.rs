@@ -32,7 +32,15 @@ pub struct View {
     /// In how many slices a Pod is ready: it may be in two while it moves.
     ready_copies: HashMap<String, u32>,
     awaited: HashMap<String, Awaited>,
-    latencies: Vec<Duration>,
+    seen: Seen,
+}
+
+/// What the watch has brought in one measurement.
+#[derive(Default)]
+pub struct Seen {
+    pub bytes: usize,
+    pub withdrawals: Vec<Duration>,
+    pub additions: Vec<Duration>,
 }
 
 impl View {
@@ -56,7 +64,9 @@ impl View {
             if let Some(awaited) = self.awaited.get(pod)
                 && awaited.ready == self.ready_copies.contains_key(pod)
             {
-                self.latencies.push(received.saturating_duration_since(awaited.sent));
+                let latencies =
+                    if awaited.ready { &mut self.seen.additions } else { &mut self.seen.withdrawals };
+                latencies.push(received.saturating_duration_since(awaited.sent));
                 self.awaited.remove(pod);
             }
         }
@@ -99,14 +109,14 @@ impl Observer {
         let _ = self.view.subscribe().wait_for(|view| view.awaited.is_empty()).await;
     }
 
-    /// The latencies since the last call. Changes that are still awaited are given up.
-    pub fn take_latencies(&self) -> Vec<Duration> {
-        let mut latencies = Vec::new();
+    /// What was seen since the last call. Changes that are still awaited are given up.
+    pub fn take_seen(&self) -> Seen {
+        let mut seen = Seen::default();
         self.view.send_modify(|view| {
             view.awaited.clear();
-            latencies.append(&mut view.latencies);
+            seen = std::mem::take(&mut view.seen);
         });
-        latencies
+        seen
     }
 }
 
@@ -132,6 +142,7 @@ async fn follow(api: &Api, view: &watch::Sender<View>) -> Result<()> {
         let event = watch.next::<EndpointSlice>().await?;
         let name = event.object.name().to_owned();
         view.send_modify(|view| {
+            view.seen.bytes += event.bytes;
             view.replace(&name, (!event.deleted).then_some(event.object), event.received)
         });
     }
@@ -165,7 +176,7 @@ mod tests {
         view.replace("two", None, after(2));
         view.replace("one", slice(&[("a", false), ("b", false)]), after(3));
 
-        assert_eq!(view.latencies, [Duration::from_secs(3)]);
+        assert_eq!(view.seen.withdrawals, [Duration::from_secs(3)]);
         assert_eq!(view.awaited(), 0);
     }
 }

@@ -7,6 +7,8 @@ pub const ABSENT: &str = "–";
 pub enum Unit {
     Seconds,
     Bytes,
+    Kibibytes,
+    Percent,
     Count,
     Times,
     Plain,
@@ -22,6 +24,8 @@ impl Unit {
             Self::Seconds => digits(value) + " s",
             Self::Bytes if value.abs() < 65536.0 => format!("{value:.0} B"),
             Self::Bytes => digits(value / f64::from(1 << 20)) + " MiB",
+            Self::Kibibytes => format!("{:.0} KiB", value / 1024.0),
+            Self::Percent => digits(value * 100.0) + "%",
             Self::Count => format!("{value:.0}"),
             Self::Times => digits(value) + "×",
             Self::Plain => digits(value),

@@ -4,6 +4,7 @@ mod chart;
 mod format;
 mod server;
 mod targets;
+mod traffic;
 
 pub use chart::chart;
 
@@ -18,11 +19,12 @@ pub fn markdown(results: &Results) -> String {
     for sheet in &sheets {
         let size = sheet.size;
         text += &format!(
-            "## {} Pods: one Service of {} and {} of {}, on {} Nodes\n\n",
+            "## {} Pods: one Service of {} and {} of {}, in {} namespaces, on {} Nodes\n\n",
             size.pods(),
             size.large_pods,
             size.small_services,
             size.small_pods,
+            size.namespaces,
             size.nodes
         );
         for run in results.runs.iter().filter(|run| run.size == size) {
@@ -33,13 +35,14 @@ pub fn markdown(results: &Results) -> String {
         for build in sheet.builds() {
             let title =
                 |title: &str| if build == "ours" { title.into() } else { format!("{title} ({build})") };
+            text += &traffic::bytes(&title("Bytes to each watcher: upstream / ours"), sheet, build);
+            text += &traffic::latency(&title("From Pod to slice: upstream / ours"), sheet, build);
             text += &targets::headline(&title("Targets"), sheet, build);
             if sheets[0].size.pods() < size.pods() {
                 text += &targets::growth(&title("Growth"), &sheets[0], sheet, build);
             }
             text += &targets::memory(&title("Memory over time"), sheet, build);
-            text +=
-                &server::cost(&title("Cost to the API server: upstream / ours / ours matched"), sheet, build);
+            text += &server::cost(&title("The control plane's CPU: upstream / ours"), sheet, build);
             text += &server::stripping(&title("`--strip-managed-fields`: off / on"), sheet, build);
             text += &server::limit(&title("Where the limit lies"), sheet, build);
         }
@@ -48,8 +51,19 @@ pub fn markdown(results: &Results) -> String {
     text
 }
 
-const FIGURES: [&str; 9] =
-    ["Changes", "Time", "CPU", "Peak memory", "Median", "p99", "Writes", "API server CPU", "etcd CPU"];
+const FIGURES: [&str; 11] = [
+    "Changes",
+    "Time",
+    "CPU",
+    "Peak memory",
+    "Withdrawal median",
+    "Withdrawal p99",
+    "Ready p99",
+    "Writes",
+    "Bytes",
+    "API server CPU",
+    "etcd CPU",
+];
 
 fn cells(figures: &Figures) -> [String; FIGURES.len()] {
     [
@@ -57,9 +71,11 @@ fn cells(figures: &Figures) -> [String; FIGURES.len()] {
         Unit::Seconds.show(figures.elapsed),
         Unit::Seconds.show(figures.cpu()),
         Unit::Bytes.show(figures.process.map(|usage| usage.resident_peak as f64)),
-        Unit::Seconds.show(figures.median()),
-        Unit::Seconds.show(figures.p99()),
+        Unit::Seconds.show(figures.withdrawal_median()),
+        Unit::Seconds.show(figures.withdrawal_p99()),
+        Unit::Seconds.show(figures.addition_p99()),
         figures.writes.to_string(),
+        Unit::Kibibytes.show(figures.bytes as f64),
         Unit::Seconds.show(figures.api_server_cpu),
         Unit::Seconds.show(figures.etcd_cpu),
     ]

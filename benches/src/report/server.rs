@@ -1,59 +1,39 @@
-//! What the contenders cost the API server.
+//! What the contenders cost the control plane.
 
-use super::format::{ABSENT, Unit, ratio, table, verdict};
+use super::format::{ABSENT, Unit, ratio, table};
+use super::traffic::{pairs, series};
 use crate::options::spelling;
 use crate::results::{Figures, Record, Sheet, UPSTREAM, Variant};
 use crate::scenario::Scenario;
 
-fn series<const N: usize>(
-    records: [Option<&Record>; N],
-    unit: Unit,
-    read: fn(&Figures) -> Option<f64>,
-) -> String {
-    records.map(|record| unit.show(record.and_then(|record| read(&record.figures)))).join(" / ")
-}
-
-/// The target, no more than upstream, is judged at matched latency where that was run.
 pub fn cost(title: &str, sheet: &Sheet, build: &str) -> String {
-    let row = |upstream: &Record| {
-        let ours = sheet.get(upstream.scenario, upstream.variant, build)?;
-        let matched = sheet.records().find(|r| {
-            r.scenario == ours.scenario && r.contender == build && r.variant.matches() == Some(ours.variant)
-        });
-        let (all, judged) = ([Some(upstream), Some(ours), matched], &matched.unwrap_or(ours).figures);
-        let cpu = judged.api_server_cpu / upstream.figures.api_server_cpu;
-        Some([
+    let row = |pair @ [upstream, ours]: [&Record; 2]| {
+        [
             spelling(ours.scenario),
-            all.map(|record| Unit::Seconds.show(record.map(|record| record.batch_period))).join(" / "),
-            series(all, Unit::Seconds, Figures::median),
-            series(all, Unit::Count, |figures| Some(figures.writes as f64)),
-            verdict(Some(judged.writes <= upstream.figures.writes)),
-            series(all, Unit::Seconds, |figures| Some(figures.api_server_cpu)),
-            format!("{} ({})", verdict(Some(cpu <= 1.0)), Unit::Times.show(cpu)),
-        ])
+            spelling(ours.variant),
+            series(pair, Unit::Seconds, |figures| Some(figures.cpu()? + figures.companion_cpu)),
+            series(pair, Unit::Seconds, |figures| Some(figures.api_server_cpu)),
+            series(pair, Unit::Seconds, |figures| Some(figures.etcd_cpu)),
+            series(pair, Unit::Seconds, Figures::control_plane_cpu),
+            Unit::Percent.show(ratio(ours.figures.control_plane_cpu(), upstream.figures.control_plane_cpu())),
+        ]
     };
-    let head =
-        ["Scenario", "Batch period", "Median latency", "Writes", "No more?", "API server CPU", "No more?"];
-    table(title, head, sheet.records().filter(|record| record.contender == UPSTREAM).filter_map(row))
+    let head = ["Scenario", "Variant", "Controllers", "API server", "etcd", "Together", "Our part"];
+    table(title, head, pairs(sheet, build).map(row))
 }
 
 pub fn stripping(title: &str, sheet: &Sheet, build: &str) -> String {
     let row = |on: &Record| {
-        let both = [Some(sheet.get(on.scenario, Variant::Plain, build)?), Some(on)];
+        let both = [sheet.get(on.scenario, Variant::Plain, build)?, on];
         Some([
             spelling(on.scenario),
-            series(both, Unit::Count, |figures| Some(figures.writes as f64)),
+            series(both, Unit::Kibibytes, |figures| Some(figures.bytes as f64)),
             series(both, Unit::Seconds, |figures| Some(figures.api_server_cpu)),
-            series(both, Unit::Seconds, Figures::median),
-            series(both, Unit::Seconds, Figures::p99),
+            series(both, Unit::Seconds, Figures::withdrawal_median),
         ])
     };
     let stripped = sheet.records().filter(|r| r.variant == Variant::Stripped && r.contender == build);
-    table(
-        title,
-        ["Scenario", "Writes", "API server CPU", "Median latency", "p99 latency"],
-        stripped.filter_map(row),
-    )
+    table(title, ["Scenario", "Bytes", "API server CPU", "Withdrawal, median"], stripped.filter_map(row))
 }
 
 /// Who is busy when work is pushed through: the one that needs more CPU is the limit.

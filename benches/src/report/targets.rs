@@ -58,17 +58,24 @@ pub fn measures(sheet: &Sheet, build: &str) -> Vec<Measure> {
             target,
         }
     };
+    // Upstream's cost grows with the Pods in a namespace, so spreading them leaves less to save.
+    let [small, startup] = if sheet.size.namespaces == 1 { [30.0, 25.0] } else { [6.0, 10.0] };
     let [upstream, ours] = peaks([(sheet, UPSTREAM), (sheet, build)]);
-    let (name, target) = ("Peak resident memory", TimesLess(10.0));
+    let (name, target) = ("Peak resident memory", TimesLess(15.0));
     let mut measures = vec![
-        timed("CPU per readiness change, large Service", Large, Figures::cpu_per_change, TimesLess(100.0)),
-        timed("CPU per readiness change, small Service", Small, Figures::cpu_per_change, TimesLess(25.0)),
-        timed("CPU from start to all slices written", Startup, Figures::cpu, TimesLess(20.0)),
+        timed("CPU per readiness change, large Service", Large, Figures::cpu_per_change, TimesLess(150.0)),
+        timed("CPU per readiness change, small Service", Small, Figures::cpu_per_change, TimesLess(small)),
+        timed("CPU from start to all slices written", Startup, Figures::cpu, TimesLess(startup)),
         Measure { name, unit: Unit::Bytes, upstream, ours, floor: None, target },
-        timed("Median latency, large Service", Large, Figures::median, OfFloor(1.25)),
-        timed("Median latency, small Service", Small, Figures::median, Unset),
-        timed("p99 latency, steady changes", Steady, Figures::p99, TimesLess(10.0)),
-        timed("p99 latency, steady changes, default rate limit", Limited, Figures::p99, TimesLess(1.5)),
+        timed("Median time to withdraw, large Service", Large, Figures::withdrawal_median, OfFloor(1.25)),
+        timed("Median time to withdraw, small Service", Small, Figures::withdrawal_median, Unset),
+        timed("p99 time to withdraw, steady changes", Steady, Figures::withdrawal_p99, TimesLess(10.0)),
+        timed(
+            "p99 time to withdraw, steady changes, default rate limit",
+            Limited,
+            Figures::withdrawal_p99,
+            TimesLess(1.5),
+        ),
     ];
     measures.retain(|measure| measure.upstream.or(measure.ours).is_some());
     measures

@@ -6,7 +6,7 @@ use crate::scenario::Scenario::{self, *};
 use crate::stats::Latency;
 
 fn record(scenario: Scenario, contender: &str, figures: Figures) -> Record {
-    Record { scenario, variant: Variant::Plain, contender: contender.into(), batch_period: 0.0, figures }
+    Record { scenario, variant: Variant::Plain, contender: contender.into(), figures }
 }
 
 fn cpu(seconds: f64) -> Figures {
@@ -22,11 +22,11 @@ fn peak(bytes: u64) -> Figures {
 }
 
 fn latency(milliseconds: u64) -> Figures {
-    Figures { latency: Latency::of(vec![Duration::from_millis(milliseconds)]), ..Default::default() }
+    Figures { withdrawals: Latency::of(vec![Duration::from_millis(milliseconds)]), ..Default::default() }
 }
 
 fn run(pods: usize, records: impl Into<Vec<Record>>) -> Run {
-    let size = Size { large_pods: pods, small_services: 0, small_pods: 0, nodes: 3 };
+    let size = Size { large_pods: pods, small_services: 0, small_pods: 0, namespaces: 1, nodes: 3 };
     let (command, machine, kubernetes, failures) = Default::default();
     Run { command, machine, kubernetes, size, records: records.into(), failures }
 }
@@ -45,15 +45,15 @@ fn a_target_is_met_or_missed_by_the_ratio() {
         let records = [record(Large, UPSTREAM, cpu(10.0)), record(Large, "ours", cpu(ours))];
         row([run(10, records)], "Targets", "CPU per readiness change, large")
     };
-    assert_eq!(against(0.08), ["100 ms", "800 µs", "–", "125×", "100× less", "met"]);
-    assert_eq!(against(0.125), ["100 ms", "1.25 ms", "–", "80.0×", "100× less", "**missed**"]);
+    assert_eq!(against(0.05), ["100 ms", "500 µs", "–", "200×", "150× less", "met"]);
+    assert_eq!(against(0.125), ["100 ms", "1.25 ms", "–", "80.0×", "150× less", "**missed**"]);
 }
 
 #[test]
 fn median_latency_is_judged_against_the_floor() {
     let verdict = |ours| {
         let records = [record(Large, FLOOR, latency(100)), record(Large, "ours", latency(ours))];
-        row([run(10, records)], "Targets", "Median latency, large").pop().unwrap()
+        row([run(10, records)], "Targets", "Median time to withdraw, large").pop().unwrap()
     };
     assert_eq!([verdict(124), verdict(126)], ["met", "**missed**"]);
 }
@@ -75,11 +75,24 @@ fn memory_growth_is_per_added_pod_over_the_same_scenarios() {
 }
 
 #[test]
-fn writes_are_judged_at_matched_latency() {
-    let writes = |writes| Figures { writes, ..Default::default() };
-    let matched = Record { variant: Variant::Matched, ..record(Steady, "ours", writes(40)) };
-    let records = [record(Steady, UPSTREAM, writes(50)), record(Steady, "ours", writes(90)), matched];
-    assert_eq!(row([run(10, records)], "Cost", "steady")[2..4], ["50 / 90 / 40", "met"]);
+fn bytes_are_judged_by_their_scenarios_target() {
+    let verdict = |scenario| {
+        let of = |contender, kibibytes: usize| {
+            record(scenario, contender, Figures { bytes: kibibytes << 10, ..Default::default() })
+        };
+        row([run(10, [of(UPSTREAM, 100), of("ours", 40)])], "Bytes", "rolling").split_off(2)
+    };
+    assert_eq!(verdict(RollingSmall), ["100 KiB / 40 KiB", "40.0%", "33.0%", "**missed**"]);
+    assert_eq!(verdict(RollingPart), ["100 KiB / 40 KiB", "40.0%", "50.0%", "met"]);
+}
+
+#[test]
+fn each_figure_has_a_median_of_its_own() {
+    let of = |(seconds, writes)| run(10, [record(Large, "ours", Figures { writes, ..cpu(seconds) })]);
+    let mut results = Results { runs: [(2.0, 9), (7.0, 5), (1.0, 4)].map(of).into() };
+    results.take_medians().unwrap();
+    let figures = results.sheets()[0].plain(Large, "ours").unwrap();
+    assert_eq!((figures.cpu(), figures.writes), (Some(2.0), 5));
 }
 
 #[test]

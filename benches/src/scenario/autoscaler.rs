@@ -63,12 +63,12 @@ pub async fn noise(track: &mut Track<'_>, load: Load) -> Result<Figures> {
     measure(track, [steps], load.pod_rate).await
 }
 
-struct Deployment {
-    app: String,
-    pods: Vec<Replica>,
+pub struct Deployment {
+    pub app: String,
+    pub pods: Vec<Replica>,
 }
 
-async fn deploy(
+pub async fn deploy(
     track: &mut Track<'_>,
     name: &str,
     topology: Topology,

@@ -14,6 +14,7 @@ mod lifecycle;
 mod mutating_webhook;
 mod observability;
 mod options;
+mod pacing;
 mod releases;
 mod rooms;
 mod run;

@@ -30,13 +30,15 @@ pub struct Done<R> {
     pub error: Option<api::Error>,
     /// One, and the dry runs.
     pub calls: u32,
+    /// The size of the slice that a write has sent to each watcher.
+    pub bytes: usize,
 }
 
 impl Worker {
     pub async fn perform<R>(self, request: R, job: fn(&R) -> Job<'_>) -> Done<R> {
-        let (mut outcome, error) = match self.attempt(job(&request)).await {
-            Ok(outcome) => (outcome, None),
-            Err(error) => (meaning(&error), Some(error)),
+        let ((mut outcome, bytes), error) = match self.attempt(job(&request)).await {
+            Ok(answer) => (answer, None),
+            Err(error) => ((meaning(&error), 0), Some(error)),
         };
         let mut calls = 1;
         match (&error, job(&request).action) {
@@ -56,7 +58,7 @@ impl Worker {
             }
             _ => {}
         }
-        Done { request, outcome, error, calls }
+        Done { request, outcome, error, calls, bytes }
     }
 
     async fn dry_run(&self, verb: WriteVerb, slice: Slice) -> DryRun {
@@ -74,26 +76,30 @@ impl Worker {
         }
     }
 
-    async fn attempt(&self, job: Job<'_>) -> Result<Outcome, api::Error> {
+    async fn attempt(&self, job: Job<'_>) -> Result<(Outcome, usize), api::Error> {
         let slices = Collection::new(Resource::Slice, Some(job.namespace));
         let write = match job.action {
             Action::Read(name) => {
-                return self.stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?);
+                return Ok((self.stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?)?, 0));
             }
             Action::Write(write) => write,
         };
         if let Some(service) = job.service_check
             && !self.is_current(service).await?
         {
-            return Ok(Outcome::Failed);
+            return Ok((Outcome::Failed, 0));
         }
         let call = self.call_for(write, &slices);
         // As late as can be: the process may have been frozen since the request was decided.
         if !self.leadership.borrow().holds() {
-            return Ok(Outcome::Failed);
+            return Ok((Outcome::Failed, 0));
         }
         let answer = self.api.fetch(&call).await?;
-        if write.verb == WriteVerb::Delete { Ok(Outcome::Deleted) } else { self.stored(&answer) }
+        Ok(match write.verb {
+            // The answer is only a status, but watchers get the slice once more.
+            WriteVerb::Delete => (Outcome::Deleted, wire::encode_slice(&write.slice, false).body.len()),
+            WriteVerb::Create | WriteVerb::Update => (self.stored(&answer)?, answer.len()),
+        })
     }
 
     fn call_for(&self, write: &Write, slices: &Collection) -> Call {

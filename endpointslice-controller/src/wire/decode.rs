@@ -114,6 +114,7 @@ fn pod(meta: &m::ObjectMeta, spec: &m::PodSpec, status: &m::PodStatus) -> Pod {
     (pod.uid, pod.labels, pod.deleting) = (uid(&meta.uid), labels(&meta.labels), meta.deleted.is_some());
     pod.node = optional(&spec.node_name);
     (pod.hostname, pod.subdomain) = (optional(&spec.hostname), optional(&spec.subdomain));
+    pod.gated = !spec.readiness_gates.is_empty();
     let init = spec.init_containers.iter().map(|init| (word(&init.restart_policy), ports(init)));
     pod.set_container_ports(spec.containers.iter().flat_map(ports), init);
     pod.set_phase(word(&status.phase));
@@ -142,6 +143,7 @@ fn service(meta: &m::ObjectMeta, spec: &m::ServiceSpec) -> Service {
     service.selector = labels(&spec.selector);
     service.set_type(word(&spec.kind));
     service.set_addressing(word(&spec.cluster_ip), spec.ip_families.iter().map(|family| word(family)));
+    service.set_traffic_policies(word(&spec.internal_traffic_policy), word(&spec.external_traffic_policy));
     service.publish_not_ready = spec.publish_not_ready.unwrap_or(false);
     service.traffic_distribution = optional(&spec.traffic_distribution);
     service.ports = spec.ports.iter().filter_map(service_port).collect();

@@ -151,6 +151,8 @@ pub struct PodSpec {
     pub subdomain: Bytes,
     #[prost(message, repeated, tag = "20")]
     pub init_containers: Vec<Container>,
+    #[prost(bytes = "bytes", repeated, tag = "28")]
+    pub readiness_gates: Vec<Bytes>,
 }
 
 #[derive(Message)]
@@ -218,10 +220,14 @@ pub struct ServiceSpec {
     pub cluster_ip: Bytes,
     #[prost(bytes = "bytes", tag = "4")]
     pub kind: Bytes,
+    #[prost(bytes = "bytes", tag = "11")]
+    pub external_traffic_policy: Bytes,
     #[prost(bool, optional, tag = "13")]
     pub publish_not_ready: Option<bool>,
     #[prost(bytes = "bytes", repeated, tag = "19")]
     pub ip_families: Vec<Bytes>,
+    #[prost(bytes = "bytes", tag = "22")]
+    pub internal_traffic_policy: Bytes,
     #[prost(bytes = "bytes", tag = "23")]
     pub traffic_distribution: Bytes,
 }

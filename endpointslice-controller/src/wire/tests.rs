@@ -128,10 +128,10 @@ fn both_decoders_give_the_same_objects() {
     let metadata = pod(0).metadata;
     let json_metadata = json!({"name": "web-0", "namespace": "shop", "labels": {"app": "web"}});
     let decoded = |kind: Resource, body: Vec<u8>| wire::object(kind, &body.into(), None).unwrap().unwrap();
-    for (phase, ready, policy, kind) in [
-        ("Running", "True", "Always", "ClusterIP"),
-        ("Failed", "False", "", "ExternalName"),
-        ("Succeeded", "Unknown", "Never", ""),
+    for (phase, ready, policy, kind, gates, [internal, external]) in [
+        ("Running", "True", "Always", "ClusterIP", 0, ["Cluster", ""]),
+        ("Failed", "False", "", "ExternalName", 1, ["Local", ""]),
+        ("Succeeded", "Unknown", "Never", "", 2, ["Cluster", "Local"]),
     ] {
         let container = |name: &str, number: i32| core::Container {
             ports: vec![core::ContainerPort {
@@ -146,6 +146,7 @@ fn both_decoders_give_the_same_objects() {
         let spec = core::PodSpec {
             containers: vec![container("http", 1)],
             init_containers: vec![container("http", 2), container("admin", 3)],
+            readiness_gates: vec![core::PodReadinessGate { condition_type: text("registered") }; gates],
             ..Default::default()
         };
         let conditions = [("Initialized", "True"), ("Ready", ready)];
@@ -169,6 +170,7 @@ fn both_decoders_give_the_same_objects() {
             "spec": {
                 "containers": [json_container("http", 1)],
                 "initContainers": [json_container("http", 2), json_container("admin", 3)],
+                "readinessGates": vec![json!({"conditionType": "registered"}); gates],
             },
             "status": {"phase": phase, "conditions": json_conditions, "podIP": "10.0.0.1"},
         }))
@@ -189,13 +191,20 @@ fn both_decoders_give_the_same_objects() {
             ..Default::default()
         };
         let ports = [(0, ""), (8080, ""), (0, "http")].map(port).into();
-        let spec =
-            core::ServiceSpec { r#type: text(kind), cluster_ip: text("None"), ports, ..Default::default() };
+        let spec = core::ServiceSpec {
+            r#type: text(kind),
+            cluster_ip: text("None"),
+            ports,
+            internal_traffic_policy: text(internal),
+            external_traffic_policy: text(external),
+            ..Default::default()
+        };
         let ports =
             json!([{"port": 80}, {"port": 80, "targetPort": 8080}, {"port": 80, "targetPort": "http"}]);
-        let expected: json::Service = from_value(
-            json!({"metadata": json_metadata, "spec": {"type": kind, "clusterIP": "None", "ports": ports}}),
-        )
+        let expected: json::Service = from_value(json!({"metadata": json_metadata, "spec": {
+            "type": kind, "clusterIP": "None", "ports": ports,
+            "internalTrafficPolicy": internal, "externalTrafficPolicy": external,
+        }}))
         .unwrap();
         let message = core::Service { metadata: metadata.clone(), spec: Some(spec), status: None };
         let expected = Object::Service((&expected).try_into().unwrap());

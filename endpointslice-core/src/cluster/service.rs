@@ -37,6 +37,8 @@ pub struct Service {
     pub traffic_distribution: Option<Name>,
     /// Whether its annotations ask for topology-mode `Auto`.
     pub auto_topology: bool,
+    /// Whether its internal or its external traffic policy is `Local`.
+    pub local_traffic: bool,
 }
 
 /// A port of a Service.
@@ -96,12 +98,18 @@ impl Service {
             publish_not_ready: false,
             traffic_distribution: None,
             auto_topology: false,
+            local_traffic: false,
         }
     }
 
     /// Sets `external_name` from `spec.type`.
     pub fn set_type(&mut self, service_type: &str) {
         self.external_name = service_type == "ExternalName";
+    }
+
+    /// Sets `local_traffic` from `spec.internalTrafficPolicy` and `spec.externalTrafficPolicy`.
+    pub fn set_traffic_policies(&mut self, internal: &str, external: &str) {
+        self.local_traffic = [internal, external].contains(&"Local");
     }
 
     /// Sets `headless` and `families` from `spec.clusterIP` and `spec.ipFamilies`, either of which may be empty.

@@ -27,6 +27,7 @@ impl TryFrom<&api::Pod> for Pod {
         if let Some(spec) = &object.spec {
             pod.node = optional(&spec.node_name);
             (pod.hostname, pod.subdomain) = (optional(&spec.hostname), optional(&spec.subdomain));
+            pod.gated = spec.readiness_gates.as_ref().is_some_and(|gates| !gates.is_empty());
             let containers = spec.containers.iter().map(ports).collect::<Result<Vec<_>, _>>()?;
             let init = spec
                 .init_containers
@@ -63,6 +64,8 @@ impl TryFrom<&api::Service> for Service {
         service.selector = labels(&spec.selector);
         service.set_type(text(&spec.type_));
         service.set_addressing(text(&spec.cluster_ip), spec.ip_families.iter().flatten().map(String::as_str));
+        service
+            .set_traffic_policies(text(&spec.internal_traffic_policy), text(&spec.external_traffic_policy));
         service.publish_not_ready = spec.publish_not_ready_addresses.unwrap_or(false);
         service.traffic_distribution = optional(&spec.traffic_distribution);
         for port in spec.ports.iter().flatten() {

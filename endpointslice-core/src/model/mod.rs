@@ -1,6 +1,7 @@
 //! What an EndpointSlice is made of, in compact and cheaply cloned types.
 
 mod address;
+mod effect;
 mod endpoint;
 mod hints;
 mod interner;
@@ -15,6 +16,7 @@ mod write;
 
 pub(crate) use address::parse_ip;
 pub use address::{Address, AddressType};
+pub use effect::Effect;
 pub use endpoint::{Conditions, Endpoint, Target};
 pub(crate) use endpoint::{Identity, differing};
 pub use hints::{Hints, NoHints, ZoneQuota, Zones};

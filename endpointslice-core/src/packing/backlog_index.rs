@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
 
 use super::capacity::{Capacity, Demand};
+use super::deferral::Pressure;
 use super::family::{Family, SliceId};
 use super::{Rules, Tick};
 use crate::model::Ports;
@@ -31,6 +32,7 @@ struct SliceClass {
     shape: Shape,
     withdraws: bool,
     keeps_ready: bool,
+    pressure: Pressure,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +42,7 @@ struct DemandClass {
     needs_room: bool,
     has_ready: bool,
     blocks_withdrawal: bool,
+    pressure: Pressure,
 }
 
 /// Members by class, oldest first.
@@ -123,7 +126,12 @@ impl Share {
         let is_usable = diff.reusable && !stored.refused;
         let leaving = diff.leaving.iter().map(|(ports, all)| (ports.clone(), all.len(), all[0].is_ready()));
         Some(Self {
-            class: SliceClass { shape, withdraws: diff.withdrawn > 0, keeps_ready: diff.keeps_ready },
+            class: SliceClass {
+                shape,
+                withdraws: diff.withdrawn > 0,
+                keeps_ready: diff.keeps_ready,
+                pressure: diff.pressure,
+            },
             since: diff.since,
             withdrawn: diff.withdrawn,
             is_emptied: is_usable && diff.stays == 0,
@@ -203,6 +211,7 @@ impl BacklogIndex {
                 needs_room: demand.need > demand.free_room,
                 has_ready: demand.has_ready,
                 blocks_withdrawal: demand.blocks_withdrawal,
+                pressure: demand.pressure,
             };
             (class, demand.since, demand.overflow().div_ceil(max))
         });
@@ -227,6 +236,7 @@ impl BacklogIndex {
         Some(Demand {
             since: oldest(sums.sources.values()).into_iter().chain(queue.map(|queue| queue.since)).min()?,
             need: sums.movers + queue.map_or(0, |queue| queue.endpoints().len()),
+            pressure: queue.filter(|_| sums.movers == 0).map_or(Pressure::Ordinary, |queue| queue.pressure),
             movers: sums.movers,
             room: sums.room,
             free_room: sums.free_room,
@@ -236,13 +246,21 @@ impl BacklogIndex {
         })
     }
 
-    pub(super) fn oldest_change(&self) -> Option<Tick> {
-        oldest(self.slices.values()).into_iter().chain(oldest(self.demands.values())).min()
+    pub(super) fn withdrawn(&self) -> usize {
+        self.withdrawn
+    }
+
+    pub(super) fn oldest_change(&self, least: Pressure) -> Option<Tick> {
+        let slices = self.slices.iter().filter(|(class, _)| class.pressure <= least).map(|(_, all)| all);
+        let demands = self.demands.iter().filter(|(class, _)| class.pressure <= least).map(|(_, all)| all);
+        oldest(slices).into_iter().chain(oldest(demands)).min()
     }
 
     pub(super) fn oldest_withdrawal(&self) -> Option<Tick> {
-        let open = self.slices.iter().filter(|(class, _)| class.withdraws && class.shape != Shape::Refused);
-        oldest(open.map(|(_, members)| members))
+        let counts = |class: &SliceClass| {
+            (class.withdraws || class.pressure == Pressure::Withdrawal) && class.shape != Shape::Refused
+        };
+        oldest(self.slices.iter().filter(|(class, _)| counts(class)).map(|(_, members)| members))
     }
 
     /// The exact totals, with the first few of each class and what would serve them.
@@ -272,6 +290,7 @@ impl BacklogIndex {
                 .filter_map(|it| Some((it, self.demand(it, family, rules.max + 1)?)))
                 .collect(),
             writable,
+            gathering: None,
             lacking: self.lacking,
             emptied: self.emptied,
             lingering: count(Shape::Spare { lingers: true }),

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 
 use super::Tick;
+use super::deferral::Pressure;
 use super::family::{Family, SliceId};
 use crate::collections::Tally;
 use crate::model::{Endpoint, Hints, Name, NoHints, ZoneQuota};
@@ -191,7 +192,9 @@ impl Family {
     pub(super) fn find_over_quota_slice(&mut self, due: Tick) {
         let Some(balance) = &self.balance else { return };
         let Some(since) = balance.excess_since.filter(|&since| since <= due) else { return };
-        if balance.over_quota.is_some() || self.oldest_change().is_some_and(|oldest| oldest <= since) {
+        if balance.over_quota.is_some()
+            || self.oldest_change(Pressure::Passive).is_some_and(|oldest| oldest <= since)
+        {
             return;
         }
         let (excess, spread) = (balance.excess(&balance.hinted), balance.spread(&balance.hinted));

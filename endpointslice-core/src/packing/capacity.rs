@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::deferral::Pressure;
 use super::diff::SliceDiff;
 use super::family::{Family, SliceId};
+use super::young::Gathering;
 use super::{Rules, Tick};
 use crate::model::Ports;
 
@@ -11,6 +13,7 @@ use crate::model::Ports;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Demand {
     pub(super) since: Tick,
+    pub(super) pressure: Pressure,
     pub(super) need: usize,
     /// How many of them are now in a slice that they must leave.
     pub(super) movers: usize,
@@ -37,6 +40,8 @@ pub(super) struct Capacity<'a> {
     pub(super) demands: BTreeMap<&'a Ports, Demand>,
     /// The wrong slices that the server has not refused.
     pub(super) writable: Vec<(SliceId, &'a SliceDiff)>,
+    /// A demand that is served apart from the others.
+    pub(super) gathering: Option<Gathering<'a>>,
     /// How many more slices the overflow fills.
     pub(super) lacking: usize,
     /// How many reusable slices have no endpoint that stays.
@@ -61,6 +66,9 @@ impl<'a> Capacity<'a> {
                 demand.movers += count;
                 demand.blocks_withdrawal |= family.needs_write[&source].withdrawn > 0;
                 demand.sources.push(source);
+                demand.pressure = Pressure::Ordinary;
+            } else if let Some(queue) = family.unplaced.get(ports) {
+                demand.pressure = queue.pressure;
             }
         };
         for queue in family.unplaced.queues() {
@@ -93,6 +101,7 @@ impl<'a> Capacity<'a> {
             has_refused: writable.len() < family.needs_write.len(),
             demands,
             writable,
+            gathering: None,
             emptied,
         }
     }

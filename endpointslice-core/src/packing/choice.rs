@@ -3,10 +3,14 @@
 //! Every regular step lowers `wrong slices + max(0, lacking - emptied)` by one, and no plan is shorter than that
 //! sum. So regular steps may be taken in any order, which leaves the order free for urgency and batching.
 
+use std::cmp::Reverse;
+
 use super::capacity::{Capacity, Demand};
+use super::deferral::Pressure;
 use super::diff::SliceDiff;
 use super::family::{Family, SliceId};
-use super::{Creates, Order, Receipt, Rules, Tick};
+use super::young::Gathering;
+use super::{Creates, Moment, Order, Receipt, Rules, Tick};
 use crate::model::{Ports, Write};
 
 /// A write in outline. A step without a slice creates one.
@@ -40,51 +44,51 @@ struct Candidate<'a> {
     step: Step<'a>,
     stage: Stage,
     since: Tick,
+    /// Its slice's oldest change. A queue that never empties would make all slices look equally old.
+    own_since: Tick,
+    is_due: bool,
     urgent: bool,
+    /// The waiting that it ends. Only a paced set counts that.
+    waiting: u128,
 }
 
 struct Candidates<'a, 's> {
     family: &'a Family,
     capacity: &'s Capacity<'a>,
-    due: Tick,
+    moment: Moment,
     found: Vec<Candidate<'a>>,
 }
 
-/// A write, and whether no step that was not looked at could be better.
-struct Choice {
-    draft: (Write, Receipt),
+pub(super) struct Choice {
+    pub(super) write: Write,
+    pub(super) receipt: Receipt,
+    /// Another step that is due has to wait for it, and has a claim to the next turn.
+    pub(super) overtakes: bool,
+    /// No step that was not looked at could be better.
     is_regular: bool,
 }
 
 impl Family {
-    pub(super) fn next(
-        &self,
-        rules: &Rules,
-        due: Tick,
-        creates: Creates,
-        order: Order,
-    ) -> Option<(Write, Receipt)> {
-        let choose = |capacity: Capacity<'_>| self.choose(&capacity, rules, due, creates, order);
-        let among_few = self.index.as_ref().and_then(|index| choose(index.capacity(self, rules)));
-        let choice =
-            among_few.filter(|choice| choice.is_regular).or_else(|| choose(Capacity::new(self, rules)));
-        let (write, receipt) = choice?.draft;
-        let narrows = receipt.handle.is_some_and(|handle| self.slices[handle.id].narrows);
-        Some(match narrows.then(|| write.narrowed()).flatten() {
-            Some(part) => (part, Receipt { drained: None, is_partial: true, ..receipt }),
-            None => (write, receipt),
-        })
+    pub(super) fn next(&self, rules: &Rules, moment: Moment) -> Option<Choice> {
+        let among_few =
+            self.index.as_ref().and_then(|index| self.choose(index.capacity(self, rules), rules, moment));
+        let mut choice = among_few
+            .filter(|choice| choice.is_regular)
+            .or_else(|| self.choose(Capacity::new(self, rules), rules, moment))?;
+        let narrows = choice.receipt.handle.is_some_and(|handle| self.slices[handle.id].narrows);
+        if let Some(part) = narrows.then(|| choice.write.narrowed()).flatten() {
+            choice.write = part;
+            (choice.receipt.drained, choice.receipt.is_partial) = (None, true);
+        }
+        Some(choice)
     }
 
-    fn choose(
-        &self,
-        capacity: &Capacity<'_>,
-        rules: &Rules,
-        due: Tick,
-        creates: Creates,
-        order: Order,
-    ) -> Option<Choice> {
-        let mut candidates = Candidates { family: self, capacity, due, found: Vec::new() };
+    fn choose<'a>(&'a self, mut capacity: Capacity<'a>, rules: &Rules, moment: Moment) -> Option<Choice> {
+        let Moment { creates, order, .. } = moment;
+        if moment.paced_at.is_some() && creates == Creates::Allowed {
+            capacity.gathering = self.gather(&mut capacity);
+        }
+        let mut candidates = Candidates { family: self, capacity: &capacity, moment, found: Vec::new() };
         if creates == Creates::InFlight {
             candidates.for_mending();
         } else {
@@ -95,20 +99,25 @@ impl Family {
         // With creates blocked, what is left may never be writable. That must not make later changes due.
         let blocked = creates != Creates::Allowed || capacity.has_refused;
         let rank = |c: &Candidate<'_>| {
-            let age = (order == Order::Age).then_some(c.since);
-            (c.since > due, age, c.stage >= Stage::SpareInPlace, !c.urgent, c.stage, c.since)
+            let age = (order == Order::Age).then_some((Reverse(c.waiting), c.own_since));
+            (!c.is_due, age, c.stage >= Stage::SpareInPlace, !c.urgent, Reverse(c.waiting), c.stage, c.since)
         };
         found.sort_by_key(rank);
+        let others_wait = found.iter().any(|c| c.is_due && !c.urgent);
+        let oldest = found.iter().filter(|c| c.is_due).map(|c| c.own_since).min();
         let mut leaves_none_ready = None;
-        for Candidate { step, since, stage, .. } in found {
-            if blocked && since > due && leaves_none_ready.is_none() {
+        for Candidate { step, since, own_since, stage, is_due, urgent, .. } in found {
+            if blocked && !is_due && leaves_none_ready.is_none() {
                 break;
             }
-            let draft = self.draft(step, since, capacity, rules);
-            if self.keeps_one_ready(&draft.0) {
-                return Some(Choice { draft, is_regular: since <= due && stage < Stage::SpareInPlace });
+            let (write, receipt) = self.draft(step, since, &capacity, rules);
+            let overtakes = oldest.is_some_and(|oldest| oldest < own_since)
+                || (moment.paced_at.is_some() && urgent && others_wait);
+            let choice = Choice { write, receipt, overtakes, is_regular: false };
+            if self.keeps_one_ready(&choice.write) {
+                return Some(Choice { is_regular: is_due && stage < Stage::SpareInPlace, ..choice });
             }
-            leaves_none_ready.get_or_insert(Choice { draft, is_regular: false });
+            leaves_none_ready.get_or_insert(choice);
         }
         // The replacement cannot be published, and that must not hold up a withdrawal.
         leaves_none_ready
@@ -132,12 +141,43 @@ impl Family {
 }
 
 impl<'a, 's> Candidates<'a, 's> {
+    fn is_due(&self, since: Tick, pressure: Pressure) -> bool {
+        since <= self.moment.due && pressure != Pressure::Deferred
+    }
+
     fn offer(&mut self, stage: Stage, step: Step<'a>, diff: Option<&SliceDiff>, demand: Option<&Demand>) {
-        let since = diff.map(|diff| diff.since).into_iter().chain(demand.map(|demand| demand.since)).min();
+        let of_slice = diff.map(|diff| (diff.since, diff.pressure));
+        let causes = of_slice.into_iter().chain(demand.map(|demand| (demand.since, demand.pressure)));
+        let since = causes.clone().map(|(since, _)| since).min().unwrap_or_default();
+        let is_due = causes.into_iter().any(|(since, pressure)| self.is_due(since, pressure));
         let urgent = diff
-            .is_some_and(|diff| diff.withdrawn > 0 || (self.capacity.starved && diff.keeps_ready))
+            .is_some_and(|diff| diff.is_withdrawal() || (self.capacity.starved && diff.keeps_ready))
             || demand.is_some_and(|demand| self.capacity.is_urgent(demand));
-        self.found.push(Candidate { step, stage, since: since.unwrap_or_default(), urgent });
+        let waiting = self.moment.paced_at.map_or(0, |now| {
+            let queue = match step {
+                Step::Fill(_, ports) if demand.is_some() => self.family.unplaced.get(ports),
+                _ => None,
+            };
+            let waits = diff.map(|diff| &diff.waits).into_iter().chain(queue.map(|queue| &queue.waits));
+            // Its age too, since a step that changes no endpoint must get its turn.
+            waits.map(|waits| waits.waiting(now)).sum::<u128>() + u128::from(now.0.saturating_sub(since.0))
+        });
+        let own_since = diff.map_or(since, |diff| diff.since);
+        self.found.push(Candidate { step, stage, since, own_since, is_due, urgent, waiting });
+    }
+
+    /// A step that no slice's endpoints call for.
+    fn offer_since(&mut self, stage: Stage, step: Step<'a>, since: Tick) {
+        let waiting = self.moment.paced_at.map_or(0, |now| now.0.saturating_sub(since.0).into());
+        self.found.push(Candidate {
+            step,
+            stage,
+            since,
+            own_since: since,
+            is_due: since <= self.moment.due,
+            urgent: false,
+            waiting,
+        });
     }
 
     /// Places no endpoint, since the create in flight may hold it.
@@ -158,7 +198,9 @@ impl<'a, 's> Candidates<'a, 's> {
             if let Some((ports, demand)) =
                 diff.in_place(capacity.max).and_then(|ports| capacity.demands.get_key_value(ports))
             {
-                let regular = demand.overflow() > 0 || capacity.lacking < capacity.emptied;
+                // Room in a slice that is written anyway may save this one altogether.
+                let saves_none = demand.free_room == 0 && capacity.lacking < capacity.emptied;
+                let regular = demand.overflow() > 0 || saves_none;
                 let stage = if regular { Stage::InPlace } else { Stage::SpareInPlace };
                 self.offer(stage, Step::Fill(Some(id), ports), Some(diff), None);
             } else if diff.is_pinned() {
@@ -180,31 +222,30 @@ impl<'a, 's> Candidates<'a, 's> {
             }
         }
         if let (Some(since), None, Creates::Allowed) = (family.bare_since, keeper, creates) {
-            self.found.push(Candidate {
-                step: Step::Placeholder(None),
-                stage: Stage::Create,
-                since,
-                urgent: false,
-            });
+            self.offer_since(Stage::Create, Step::Placeholder(None), since);
         }
         if let Some((id, since)) = family.balance.as_ref().and_then(|balance| balance.over_quota())
             && !family.slices[id].refused
         {
             let step = Step::Fill(Some(id), &family.slices[id].slice.ports);
-            self.found.push(Candidate { step, stage: Stage::Rebalance, since, urgent: false });
+            self.offer_since(Stage::Rebalance, step, since);
         }
     }
 
     fn for_overflow(&mut self, creates: Creates) {
         let capacity = self.capacity;
+        if let Some(Gathering { slice, ports, demand }) = &capacity.gathering {
+            let diff = slice.and_then(|id| self.family.needs_write.get(&id));
+            self.offer(Stage::Refill, Step::Fill(*slice, ports), diff, Some(demand));
+        }
         for (&ports, demand) in &capacity.demands {
             let needs_slice = demand.overflow() > 0 && capacity.lacking > capacity.emptied;
             let top_up = match creates {
                 // A right slice costs a write like a new one, so it is filled only if that saves the new one.
-                Creates::Allowed if needs_slice => {
-                    self.right_slice_with_room(ports, (demand.overflow() - 1) % capacity.max + 1)
+                Creates::Allowed if needs_slice => self.saves_a_create(ports, demand.overflow()),
+                Creates::Blocked if demand.need > demand.free_room => {
+                    self.right_slices_with_room(ports, 1).next()
                 }
-                Creates::Blocked if demand.need > demand.free_room => self.right_slice_with_room(ports, 1),
                 _ => None,
             };
             if top_up.is_some() {
@@ -223,21 +264,38 @@ impl<'a, 's> Candidates<'a, 's> {
     fn neediest(&self, qualifies: impl Fn(&Demand) -> bool) -> Option<(&'a Ports, &'s Demand)> {
         let capacity = self.capacity;
         let qualified = capacity.demands.iter().filter(|(_, demand)| qualifies(demand));
-        let rank = |demand: &Demand| {
-            (demand.since > self.due, !capacity.is_urgent(demand), !demand.has_ready, demand.since)
+        let rank = |ports: &Ports, demand: &Demand| {
+            // Another demand that gets the spare slice is saved a new one.
+            let fits_elsewhere = capacity.lacking > capacity.emptied
+                && demand.overflow() > 0
+                && self.right_slices_with_room(ports, demand.overflow()).next().is_some();
+            let is_due = self.is_due(demand.since, demand.pressure);
+            (!is_due, fits_elsewhere, !capacity.is_urgent(demand), !demand.has_ready, demand.since)
         };
-        qualified.min_by_key(|(_, demand)| rank(demand)).map(|(&ports, demand)| (ports, demand))
+        qualified.min_by_key(|(ports, demand)| rank(ports, demand)).map(|(&ports, demand)| (ports, demand))
     }
 
-    /// The fullest slice that needs no write and can take `count` more endpoints.
-    fn right_slice_with_room(&self, ports: &Ports, count: usize) -> Option<SliceId> {
+    /// The right slice to fill in place of a new one: the fullest that will do, unless emptier ones can save several.
+    fn saves_a_create(&self, ports: &Ports, overflow: usize) -> Option<SliceId> {
+        let (max, size) = (self.capacity.max, |id: SliceId| self.family.slices[id].slice.endpoints.len());
+        let in_last = (overflow - 1) % max + 1;
+        let mut emptiest = self.right_slices_with_room(ports, in_last).rev();
+        match (emptiest.next(), emptiest.next()) {
+            (Some(first), Some(second)) if overflow > max && size(first) + size(second) + in_last <= max => {
+                Some(first)
+            }
+            _ => self.right_slices_with_room(ports, in_last).next(),
+        }
+    }
+
+    /// The slices that need no write and can take `count` more endpoints, the fullest first.
+    fn right_slices_with_room(
+        &self,
+        ports: &Ports,
+        count: usize,
+    ) -> impl DoubleEndedIterator<Item = SliceId> {
         let family = self.family;
-        let (hash, most) = (family.ports_hash(ports), self.capacity.max.saturating_sub(count) as u16);
-        let fitting = family.by_size.partition_point(|&(other, size, _)| (other, size) <= (hash, most));
-        let same_hash = family.by_size[..fitting].iter().rev().take_while(|&&(other, ..)| other == hash);
-        same_hash.map(|&(.., id)| id).find(|id| {
-            let stored = &family.slices[*id];
-            stored.slice.ports == *ports && !stored.refused && !family.needs_write.contains_key(id)
-        })
+        let fitting = family.slices_with(ports, self.capacity.max.saturating_sub(count));
+        fitting.filter(move |id| !family.slices[*id].refused && !family.needs_write.contains_key(id))
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::deferral::{Pressure, serve_alike};
 use super::family::{Entry, Family, SliceId};
+use super::waits::{Class, Waits};
 use super::{Rules, Tick};
 use crate::collections::Tally;
-use crate::model::{Endpoint, Ports, Reason};
+use crate::model::{Address, Endpoint, Ports, Protocol, Reason};
 
 /// What becomes of one published copy of an endpoint.
 #[derive(Clone, Copy)]
@@ -35,9 +37,17 @@ pub(super) struct SliceDiff {
     pub(super) withdrawn: usize,
     /// An endpoint that stays is, or turns, ready.
     pub(super) keeps_ready: bool,
+    pub(super) waits: Waits,
+    pub(super) pressure: Pressure,
+    /// The addresses of its unready endpoints that go.
+    pub(super) departed: Vec<Address>,
 }
 
 impl SliceDiff {
+    pub(super) fn is_withdrawal(&self) -> bool {
+        self.withdrawn > 0 || self.pressure == Pressure::Withdrawal
+    }
+
     pub(super) fn is_pinned(&self) -> bool {
         !self.leaving.is_empty()
     }
@@ -125,9 +135,13 @@ impl Family {
             && !self.slices[id].is_offered
     }
 
-    /// Files a slice under `needs_write` if it needs a write.
-    pub(super) fn diff(&mut self, id: SliceId, since: Tick, rules: &Rules) {
-        let (diff, cross_zone_hints) = self.examine(id, since, rules);
+    /// Files a slice that changed at `tick` under `needs_write`, if it needs a write.
+    pub(super) fn diff(&mut self, id: SliceId, tick: Tick, rules: &Rules) {
+        let (mut diff, cross_zone_hints) = self.examine(id, tick, rules);
+        if let Some(older) = self.needs_write.remove(&id) {
+            diff.since = diff.since.min(older.since);
+            diff.waits.inherit(&older.waits);
+        }
         if let Some(balance) = &mut self.balance {
             balance.set_cross_zone_hints(id, cross_zone_hints);
         }
@@ -139,6 +153,14 @@ impl Family {
         }
     }
 
+    /// Whether proxies may send traffic to this slice's draining endpoints, even while others are ready.
+    fn drains_in_use(&self, ports: &Ports, rules: &Rules) -> bool {
+        // kube-proxy keeps a UDP flow with its endpoint for as long as that is serving.
+        rules.is_node_local
+            || ports.iter().any(|port| port.protocol != Protocol::Tcp)
+            || !self.by_ports.keys().next().is_some_and(|desired| serve_alike(desired, ports))
+    }
+
     /// Also returns the net number of endpoints that the slice lends to each zone.
     fn examine(&self, id: SliceId, since: Tick, rules: &Rules) -> (SliceDiff, Tally<crate::model::Name>) {
         let stored = &self.slices[id];
@@ -147,10 +169,11 @@ impl Family {
         let mut cross_zone_hints = Tally::default();
         let mut leaving = BTreeMap::<Ports, Vec<Endpoint>>::new();
         let (mut stays, mut withdrawn, mut keeps_ready) = (0, 0, false);
-        let mut flaws = Vec::new();
+        let (mut flaws, mut waits, mut departed) = (Vec::new(), Waits::default(), Vec::new());
         flaws.extend((reusable && !rules.metadata_is_current(slice)).then_some(Reason::Metadata));
         flaws.extend(stored.is_offered.then_some(Reason::Endpoints));
         flaws.extend(stored.has_repeats.then_some(Reason::Duplicate));
+        let mut is_structural = !flaws.is_empty() || !reusable || slice.endpoints.is_empty();
         for (copy, placement) in slice.endpoints.iter().zip(self.placements(id, rules)) {
             let (desired, flaw) = match placement {
                 Placement::Gone => (None, Some(Reason::Endpoints)),
@@ -167,6 +190,15 @@ impl Family {
                 }
             };
             flaws.extend(flaw);
+            match flaw.map(|_| Class::of(copy, desired)) {
+                Some(Class::EndsDrain) if self.drains_in_use(&slice.ports, rules) => {
+                    waits.add(Class::Withdraws, since)
+                }
+                Some(class) => waits.add(class, since),
+                None => {}
+            }
+            is_structural |= matches!(placement, Placement::Extra(_) | Placement::Leaves(..));
+            departed.extend((desired.is_none() && !copy.is_ready()).then(|| copy.address().clone()));
             withdrawn += usize::from(copy.is_ready() && !desired.is_some_and(Endpoint::is_ready));
             match placement {
                 Placement::Stays(desired) => {
@@ -195,8 +227,22 @@ impl Family {
             Some(flaw) if stays > 0 || flaw == Reason::Duplicate => flaw,
             _ => Reason::Unneeded,
         };
+        waits.is_awaited = is_structural;
+        let pressure = Pressure::default();
         (
-            SliceDiff { since, reason, reusable, stays, leaving, outdated, withdrawn, keeps_ready },
+            SliceDiff {
+                since,
+                reason,
+                reusable,
+                stays,
+                leaving,
+                outdated,
+                withdrawn,
+                keeps_ready,
+                waits,
+                pressure,
+                departed,
+            },
             cross_zone_hints,
         )
     }

@@ -4,11 +4,21 @@ use super::capacity::Capacity;
 use super::choice::Step;
 use super::diff::{Placement, SliceDiff};
 use super::family::{Family, SliceId};
+use super::waits::{Carried, Class};
 use super::{Handle, Receipt, Rules, Tick};
 use crate::model::{Endpoint, Ports, Reason, Verb, Write};
 
 /// An endpoint on its way into a slice, and the cause of that.
 type Arrival<'a> = (&'a Endpoint, Reason);
+
+/// What becomes of slices whose endpoints all get other ports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum PortChange {
+    /// Each is given the new ports.
+    InPlace,
+    /// Port sets come together, so some are filled and the rest deleted.
+    Merge,
+}
 
 impl Family {
     pub(super) fn draft(
@@ -27,21 +37,28 @@ impl Family {
         let mut slice = previous.clone().unwrap_or_else(|| rules.new_slice(self.address_type));
         let mut verb = if id.is_some() { Verb::Update } else { Verb::Create };
         let mut reason = diff.map_or(Reason::Hints, |diff| diff.reason);
-        let mut drained = None;
+        let (mut drained, mut places, mut port_change) = (None, false, None);
+        let (mut carried, others_are_ready) =
+            (Carried::default(), !capacity.starved && self.desired_ready > 0);
+        diff.into_iter().for_each(|diff| carried.add_all(&diff.waits, others_are_ready));
         match step {
             Step::Fill(_, ports) => {
                 slice.ports = ports.clone();
                 slice.endpoints = self.kept(id, rules, |leaves_for| leaves_for == ports);
-                let arrivals = self.arrivals(id, ports, slice.endpoints.len(), capacity);
+                port_change = self.port_change(id, ports, capacity);
+                let merges = port_change == Some(PortChange::Merge);
+                let arrivals = self.arrivals(id, ports, slice.endpoints.len(), merges, capacity);
                 if let Some(&(_, cause)) = arrivals.first() {
                     reason = if diff.is_some() { reason.min(cause) } else { cause };
                 }
-                let placed = arrivals.iter().filter(|(_, cause)| *cause == Reason::Endpoints).count();
-                drained = self
-                    .unplaced
-                    .get(ports)
-                    .filter(|queue| queue.endpoints().len() == placed)
-                    .map(|_| ports.clone());
+                if let Some(queue) = self.unplaced.get(ports) {
+                    let placed = arrivals.iter().filter(|(_, cause)| *cause == Reason::Endpoints);
+                    drained = (queue.endpoints().len() == placed.clone().count()).then(|| ports.clone());
+                    for (endpoint, _) in placed {
+                        places = true;
+                        carried.add(Class::of_arrival(endpoint), &queue.waits, others_are_ready);
+                    }
+                }
                 slice.endpoints.extend(arrivals.into_iter().map(|(endpoint, _)| endpoint.clone()));
             }
             Step::Placeholder(_) => {
@@ -67,7 +84,15 @@ impl Family {
         let handle = id.map(|id| Handle { family: self.address_type, id });
         (
             Write { verb, slice, previous, reason },
-            Receipt { handle, since, drained, is_partial: matches!(step, Step::Trim(_)) },
+            Receipt {
+                handle,
+                since,
+                carried,
+                drained,
+                places,
+                port_change,
+                is_partial: matches!(step, Step::Trim(_)),
+            },
         )
     }
 
@@ -82,16 +107,37 @@ impl Family {
         placements.filter_map(keep).collect()
     }
 
+    /// `None` if no endpoints move to `ports`.
+    fn port_change(&self, id: Option<SliceId>, ports: &Ports, capacity: &Capacity<'_>) -> Option<PortChange> {
+        let (id, demand) = id.zip(capacity.demands.get(ports)).filter(|(_, demand)| demand.movers > 0)?;
+        let is_other = |source: &SliceId| self.slices[*source].slice.ports != self.slices[id].slice.ports;
+        let merges = match self.port_change {
+            Some(settled) => settled == PortChange::Merge,
+            None => self.slices_with(ports, usize::MAX).next().is_some(),
+        };
+        Some(if merges || demand.sources.iter().any(is_other) {
+            PortChange::Merge
+        } else {
+            PortChange::InPlace
+        })
+    }
+
     /// The waiting endpoints that fill up a slice which already keeps `kept`.
     fn arrivals<'a>(
         &'a self,
         id: Option<SliceId>,
         ports: &'a Ports,
         kept: usize,
+        merges: bool,
         capacity: &Capacity<'_>,
     ) -> Vec<Arrival<'a>> {
-        let Some(demand) = capacity.demands.get(ports) else { return Vec::new() };
         let room = capacity.max - kept;
+        let queued = self.unplaced.get(ports).into_iter().flat_map(|queue| queue.endpoints());
+        let unplaced = queued.map(|endpoint| (endpoint, Reason::Endpoints)).take(room);
+        if capacity.gathering.as_ref().is_some_and(|it| (it.slice, it.ports) == (id, ports)) {
+            return unplaced.collect();
+        }
+        let Some(demand) = capacity.demands.get(ports) else { return Vec::new() };
         let diff = id.and_then(|id| self.needs_write.get(&id));
         let own = kept - diff.map_or(kept, |diff| diff.stays);
         let mut sources: Vec<(&SliceDiff, bool)> = Vec::new();
@@ -104,14 +150,16 @@ impl Family {
             let chosen = sources.iter().filter(move |(_, in_place)| *in_place == from_in_place);
             chosen.flat_map(|&(diff, _)| diff.leaving[ports].iter().map(|endpoint| (endpoint, diff.reason)))
         };
-        let queued = self.unplaced.get(ports).into_iter().flat_map(|queue| queue.endpoints());
-        let unplaced = queued.map(|endpoint| (endpoint, Reason::Endpoints)).take(room);
         let all = || movers(false).chain(unplaced.clone()).chain(movers(true));
-        // A slice that can change its ports in place keeps its endpoints, unless taking them saves a create.
+        // A slice that can change its ports in place keeps its endpoints, unless taking them saves a slice.
         let most = room.min(demand.need - own);
         let modest = movers(false).chain(unplaced.clone()).take(room).count();
         let creates_after = |taken: usize| capacity.creates_after(demand, diff, own + taken);
-        let count = if diff.is_none() || kept + modest == 0 || creates_after(modest) > creates_after(most) {
+        let count = if merges
+            || diff.is_none()
+            || kept + modest == 0
+            || creates_after(modest) > creates_after(most)
+        {
             most
         } else {
             modest

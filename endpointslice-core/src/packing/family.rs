@@ -8,9 +8,11 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::backlog_index::BacklogIndex;
 use super::balance::Balance;
 use super::copies::Copies;
+use super::deferral::{Deferrals, Pace};
 use super::diff::SliceDiff;
+use super::draft::PortChange;
 use super::unplaced::Unplaced;
-use super::{Alteration, Backlog, Rules, Tick, Urgency};
+use super::{Alteration, Rules, Tick};
 use crate::collections::{Arena, Id, SortedSet, Tally};
 use crate::model::{AddressType, Endpoint, Ports, Slice, differing};
 
@@ -67,6 +69,11 @@ pub(super) struct Family {
     pub(super) balance: Option<Box<Balance>>,
     /// Kept only while the backlog is long.
     pub(super) index: Option<Box<BacklogIndex>>,
+    pub(super) deferrals: Option<Box<Deferrals>>,
+    /// The slice that last took new endpoints.
+    pub(super) young: Option<SliceId>,
+    /// How endpoints change their ports, once a write has settled that for this backlog.
+    pub(super) port_change: Option<PortChange>,
 }
 
 impl Family {
@@ -89,6 +96,9 @@ impl Family {
             bare_since: None,
             balance: Balance::for_hints(&rules.hints),
             index: None,
+            deferrals: None,
+            young: None,
+            port_change: None,
         }
     }
 
@@ -109,8 +119,17 @@ impl Family {
             .find(self.hasher.hash_one(endpoint.identity()), |entry| entry.endpoint.is_same_backend(endpoint))
     }
 
-    pub(super) fn ports_hash(&self, ports: &Ports) -> u16 {
+    fn ports_hash(&self, ports: &Ports) -> u16 {
         self.hasher.hash_one(ports) as u16
+    }
+
+    /// The slices with these ports and from one to `most` endpoints, the fullest first.
+    pub(super) fn slices_with(&self, ports: &Ports, most: usize) -> impl DoubleEndedIterator<Item = SliceId> {
+        let (hash, most) = (self.ports_hash(ports), most.try_into().unwrap_or(u16::MAX));
+        let start = self.by_size.partition_point(|&(other, ..)| other < hash);
+        let end = self.by_size.partition_point(|&(other, size, _)| (other, size) <= (hash, most));
+        let fitting = self.by_size[start..end].iter().rev().map(|&(.., id)| id);
+        fitting.filter(move |&id| self.slices[id].slice.ports == *ports)
     }
 
     fn size_key(&self, id: SliceId) -> (u16, u16, SliceId) {
@@ -154,7 +173,10 @@ impl Family {
         entry.ports = Some(ports);
         let new = entry.clone();
         let since = self.dequeue(&old).unwrap_or(tick);
-        self.enqueue(&new, since);
+        self.enqueue(&new, since, tick);
+        if let Some(deferrals) = self.deferrals.as_mut().filter(|_| new.endpoint.is_ready()) {
+            deferrals.newly_ready.push(new.endpoint.address().clone());
+        }
         self.count(&new, 1, tick);
         self.count(&old, -1, tick);
         true
@@ -193,9 +215,9 @@ impl Family {
         }
     }
 
-    fn enqueue(&mut self, entry: &Entry, since: Tick) {
+    fn enqueue(&mut self, entry: &Entry, since: Tick, changed: Tick) {
         if let Some(ports) = entry.ports.as_ref().filter(|_| entry.copies.is_empty()) {
-            self.unplaced.insert(&entry.endpoint, ports, since);
+            self.unplaced.insert(&entry.endpoint, ports, since, changed);
             self.index.iter_mut().for_each(|index| index.mark_ports(ports));
         }
     }
@@ -253,6 +275,7 @@ impl Family {
         self.unlink(id, &former, tick);
         self.rehome(&former, tick);
         self.slices.remove(id);
+        self.young.take_if(|young| *young == id);
         self.dirty.remove(&id);
         self.needs_write.remove(&id);
         self.index.iter_mut().for_each(|index| index.mark_slice(id));
@@ -312,7 +335,7 @@ impl Family {
                 Entry { ports: None, .. } => drop(slot.remove()),
                 entry => {
                     let entry = entry.clone();
-                    self.enqueue(&entry, tick);
+                    self.enqueue(&entry, tick, tick);
                 }
             }
         }
@@ -359,13 +382,14 @@ impl Family {
         all
     }
 
-    pub(super) fn refresh(&mut self, rules: &Rules, due: Tick) {
+    pub(super) fn refresh(&mut self, rules: &Rules, due: Tick, pace: Option<&Pace>) {
+        let mut changed = Vec::new();
         if let Some(tick) = self.changed_since {
             self.allocate(rules, tick);
             // A placeholder that is no longer right must give way before the others are judged.
             self.placeholder = self.placeholder.filter(|&id| self.is_fit_placeholder(id, rules));
             for (id, since) in std::mem::take(&mut self.dirty) {
-                let since = self.needs_write.remove(&id).map_or(since, |diff| diff.since.min(since));
+                changed.extend(pace.map(|_| id));
                 self.diff(id, since, rules);
                 self.index.iter_mut().for_each(|index| index.mark_slice(id));
             }
@@ -378,52 +402,20 @@ impl Family {
             self.shrink();
         }
         self.index = BacklogIndex::refreshed(self.index.take(), self, rules);
+        if pace.is_some() || self.deferrals.is_some() {
+            self.defer(pace, changed, rules);
+            self.index = BacklogIndex::refreshed(self.index.take(), self, rules);
+        }
         self.find_over_quota_slice(due);
     }
 
     /// Gives back what a backlog or a scale-down has left behind. An emptied `BTreeMap` keeps a node.
     fn shrink(&mut self) {
         if self.needs_write.is_empty() {
-            self.needs_write = BTreeMap::new();
+            (self.needs_write, self.port_change) = (BTreeMap::new(), None);
         }
         if self.entries.len() < self.entries.capacity() / 4 {
             self.entries.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.identity()));
         }
-    }
-
-    /// The oldest change that waits, rebalancing aside.
-    pub(super) fn oldest_change(&self) -> Option<Tick> {
-        let oldest = match &self.index {
-            Some(index) => index.oldest_change(),
-            None => {
-                let slices = self.needs_write.values().map(|diff| diff.since);
-                slices.chain(self.unplaced.queues().iter().map(|queue| queue.since)).min()
-            }
-        };
-        oldest.into_iter().chain(self.bare_since).min()
-    }
-
-    /// The oldest withdrawal from a slice that the server has not refused.
-    fn oldest_withdrawal(&self) -> Option<Tick> {
-        if let Some(index) = &self.index {
-            return index.oldest_withdrawal();
-        }
-        let open =
-            self.needs_write.iter().filter(|&(&id, diff)| diff.withdrawn > 0 && !self.slices[id].refused);
-        open.map(|(_, diff)| diff.since).min()
-    }
-
-    pub(super) fn backlog(&self, due: Tick) -> Option<Backlog> {
-        let rebalancing =
-            self.balance.as_ref().and_then(|balance| balance.over_quota()).map(|(_, since)| since);
-        let since = self.oldest_change().into_iter().chain(rebalancing).min()?;
-        let urgency = if self.oldest_withdrawal().is_some_and(|since| since <= due) {
-            Urgency::Withdrawal
-        } else if self.published_ready == 0 && self.desired_ready > 0 && since <= due {
-            Urgency::FirstReady
-        } else {
-            Urgency::Ordinary
-        };
-        Some(Backlog { since, urgency })
     }
 }

@@ -11,13 +11,16 @@
 //! the backlog is long, `backlog_index` keeps the sums of step 2, so a write does not cost more for it. Only when
 //! none of the few writes that the index names will do is the whole backlog added up.
 //!
-//! `held` and `obstacles` plan around what the server refuses or alters.
+//! `held` and `obstacles` plan around what the server refuses or alters. While a set is paced, `deferral` holds back
+//! what can wait, and `young` keeps new endpoints together.
 
+mod backlog;
 mod backlog_index;
 mod balance;
 mod capacity;
 mod choice;
 mod copies;
+mod deferral;
 mod diff;
 mod draft;
 mod family;
@@ -28,43 +31,39 @@ mod rules;
 #[cfg(test)]
 mod tests;
 mod unplaced;
+mod waits;
+mod young;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use crate::model::{AddressType, Endpoint, Hints, Identity, NoHints, Ports, Slice, Verb, Write, Zones};
+pub(crate) use backlog::{Backlog, Urgency};
+use deferral::{Pace, Pressure};
+use draft::PortChange;
 use family::{Family, SliceId};
 use held::Held;
 pub(crate) use naming::{Namer, scramble};
 pub(crate) use obstacles::Alteration;
 pub(crate) use rules::Rules;
+use waits::Carried;
 
 /// When a change was made, on the caller's scale. Changes are due up to a tick.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Tick(pub(crate) u64);
+
+impl Tick {
+    /// For a caller whose ticks are nanoseconds.
+    fn after(self, wait: Duration) -> Self {
+        Self(self.0.saturating_add(wait.as_nanos().try_into().unwrap_or(u64::MAX)))
+    }
+}
 
 /// Where an observed slice is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Handle {
     family: AddressType,
     id: SliceId,
-}
-
-/// A summary of the writes still to make.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Backlog {
-    /// The oldest change that waits.
-    pub(crate) since: Tick,
-    pub(crate) urgency: Urgency,
-}
-
-/// What the most pressing due write does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Urgency {
-    /// It withdraws a ready endpoint.
-    Withdrawal,
-    /// It publishes the first ready endpoint.
-    FirstReady,
-    Ordinary,
 }
 
 /// What is needed to take in a write's result.
@@ -74,6 +73,10 @@ pub(crate) struct Receipt {
     pub(crate) handle: Option<Handle>,
     /// The oldest change that the write carries.
     pub(crate) since: Tick,
+    pub(crate) carried: Carried,
+    /// It takes endpoints that were in no slice.
+    places: bool,
+    port_change: Option<PortChange>,
     /// The ports whose waiting endpoints all go with this write.
     drained: Option<Ports>,
     /// It leaves some of its slice's changes behind.
@@ -94,8 +97,18 @@ pub(crate) enum Creates {
 enum Order {
     #[default]
     Urgency,
-    /// For one write after an older change was passed over, so that unbroken withdrawals starve no addition.
+    /// For one write after another change was passed over, so that unbroken withdrawals starve no addition.
     Age,
+}
+
+/// The circumstances in which a write is chosen.
+#[derive(Clone, Copy)]
+struct Moment {
+    due: Tick,
+    creates: Creates,
+    order: Order,
+    /// The present, if the set is paced.
+    paced_at: Option<Tick>,
 }
 
 /// One owner's slices. Call [`Packer::refresh`] between changing and asking.
@@ -106,6 +119,7 @@ pub(crate) struct Packer {
     held: BTreeMap<Identity, Held>,
     due: Tick,
     order: Order,
+    pace: Option<Box<Pace>>,
 }
 
 impl Packer {
@@ -183,12 +197,42 @@ impl Packer {
     pub(crate) fn accept(&mut self, receipt: &Receipt, slice: Slice, tick: Tick) -> Handle {
         let id = receipt.handle.map(|handle| handle.id);
         self.family(slice.address_type).restamp(id, receipt.drained.as_ref(), tick);
-        self.observe(receipt.handle, slice, tick)
+        let handle = self.observe(receipt.handle, slice, tick);
+        let family = self.family(handle.family);
+        family.young = receipt.places.then_some(handle.id).or(family.young);
+        family.port_change = family.port_change.max(receipt.port_change);
+        handle
     }
 
     /// Makes the changes up to `tick` due.
     pub(crate) fn make_due(&mut self, tick: Tick) {
-        self.due = tick;
+        (self.due, self.pace) = (tick, None);
+    }
+
+    /// Makes the changes up to `tick` due as soon as their effect on traffic calls for.
+    pub(crate) fn pace(&mut self, tick: Tick, passive_delay: Duration) {
+        let prompt = std::mem::replace(&mut self.due, tick);
+        self.pace.get_or_insert_with(|| Box::new(Pace { now: tick, prompt, passive_delay }));
+    }
+
+    /// Tells a paced set the time.
+    pub(crate) fn advance(&mut self, now: Tick) {
+        self.pace.iter_mut().for_each(|pace| pace.now = now);
+    }
+
+    /// Keeps a new endpoint from being deferred.
+    pub(crate) fn hasten(&mut self, endpoint: &Endpoint) {
+        let family = self.family(endpoint.address().address_type());
+        if let Some(ports) =
+            family.entry(endpoint).filter(|it| it.copies.is_empty()).and_then(|it| it.ports.clone())
+        {
+            family.unplaced.await_ports(&ports);
+        }
+    }
+
+    /// When the next deferred change is due.
+    pub(crate) fn deferred_until(&self) -> Option<Tick> {
+        self.families.iter().filter_map(|family| family.deferrals.as_ref()?.next_deadline()).min()
     }
 
     pub(crate) fn due(&self) -> Tick {
@@ -199,38 +243,44 @@ impl Packer {
         self.families
             .retain(|family| !family.is_empty() || self.rules.placeholders.contains(&family.address_type));
         for family in &mut self.families {
-            family.refresh(&self.rules, self.due);
+            family.refresh(&self.rules, self.due, self.pace.as_deref());
+        }
+        if self.pace.is_some() && self.backlog().is_none() {
+            self.pace = None;
+            self.families.iter_mut().for_each(|family| family.deferrals = None);
         }
     }
 
     pub(crate) fn backlog(&self) -> Option<Backlog> {
-        let each = self.families.iter().filter_map(|family| family.backlog(self.due));
-        each.reduce(|a, b| Backlog { since: a.since.min(b.since), urgency: a.urgency.min(b.urgency) })
+        self.families.iter().filter_map(|family| family.backlog(self.due)).reduce(Backlog::merged)
     }
 
     /// The oldest change that may need a write. It needs no refresh.
     pub(crate) fn changed_since(&self) -> Option<Tick> {
-        self.families.iter().flat_map(|family| [family.oldest_change(), family.changed_since]).flatten().min()
+        self.families
+            .iter()
+            .flat_map(|family| [family.oldest_change(Pressure::Deferred), family.changed_since])
+            .flatten()
+            .min()
     }
 
     /// The best write to make now. A slice to create has no name yet.
     pub(crate) fn next(&mut self, creates: Creates) -> Option<(Write, Receipt)> {
         let backlogs = self.families.iter().filter_map(|family| Some((family.backlog(self.due)?, family)));
-        let mut waiting: Vec<_> = backlogs.filter(|(backlog, _)| backlog.since <= self.due).collect();
+        let mut waiting: Vec<_> = backlogs.filter(|(backlog, _)| backlog.urgency.is_some()).collect();
         let order = std::mem::take(&mut self.order);
         waiting.sort_by_key(|(backlog, family)| {
-            (
-                order == Order::Urgency && backlog.urgency == Urgency::Ordinary,
-                backlog.since,
-                family.address_type,
-            )
+            let yields = order == Order::Urgency && backlog.urgency >= Some(Urgency::Ordinary);
+            (yields, backlog.due_since, family.address_type)
         });
-        let next =
-            waiting.iter().find_map(|(_, family)| family.next(&self.rules, self.due, creates, order))?;
-        if order == Order::Urgency && waiting.iter().any(|(backlog, _)| backlog.since < next.1.since) {
+        let moment =
+            Moment { due: self.due, creates, order, paced_at: self.pace.as_ref().map(|pace| pace.now) };
+        let choice = waiting.iter().find_map(|(_, family)| family.next(&self.rules, moment))?;
+        let passes_older = waiting.iter().any(|(backlog, _)| backlog.due_since < Some(choice.receipt.since));
+        if order == Order::Urgency && (passes_older || choice.overtakes) {
             self.order = Order::Age;
         }
-        Some(next)
+        Some((choice.write, choice.receipt))
     }
 
     /// Every remaining write, due or not, as if each succeeded.

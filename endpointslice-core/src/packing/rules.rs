@@ -15,6 +15,8 @@ pub(crate) struct Rules {
     pub(crate) hints: Hints,
     /// The families that keep one empty slice when they have no endpoints.
     pub(crate) placeholders: SortedSet<AddressType>,
+    /// Some traffic may go only to endpoints on its own Node.
+    pub(crate) is_node_local: bool,
 }
 
 impl Default for Rules {
@@ -28,6 +30,7 @@ impl Default for Rules {
             max: 100,
             hints: Hints::default(),
             placeholders: SortedSet::default(),
+            is_node_local: false,
         }
     }
 }

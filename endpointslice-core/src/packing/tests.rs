@@ -48,7 +48,12 @@ fn the_index_has_the_sums_of_the_whole_backlog() {
             if let Some(&handle) = rng.choice(&handles) {
                 packer.set_refused(handle, rng.u8(..20) == 0);
             }
-            packer.make_due(tick);
+            if seed % 2 == 0 || rng.u8(..50) == 0 {
+                packer.make_due(tick);
+            } else {
+                packer.pace(tick, Duration::from_nanos(40));
+                packer.advance(tick);
+            }
             packer.refresh();
             checked += usize::from(check(&packer));
             match packer.next(Creates::Allowed) {

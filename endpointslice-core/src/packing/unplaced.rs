@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
 
 use super::Tick;
+use super::deferral::Pressure;
+use super::waits::{Class, Waits};
 use crate::model::{Endpoint, Identity, Ports};
 
 /// The desired endpoints that are in no slice, by their ports.
@@ -13,6 +15,8 @@ pub(super) struct Unplaced(Vec<Queue>);
 pub(super) struct Queue {
     pub(super) ports: Ports,
     pub(super) since: Tick,
+    pub(super) waits: Waits,
+    pub(super) pressure: Pressure,
     /// Keyed by unreadiness, so that ready endpoints are placed first.
     endpoints: BTreeSet<(bool, Identity)>,
 }
@@ -37,27 +41,44 @@ impl Unplaced {
         &self.0
     }
 
+    pub(super) fn queues_mut(&mut self) -> &mut [Queue] {
+        &mut self.0
+    }
+
     pub(super) fn get(&self, ports: &Ports) -> Option<&Queue> {
         self.position(ports).ok().map(|at| &self.0[at])
     }
 
-    pub(super) fn insert(&mut self, endpoint: &Endpoint, ports: &Ports, since: Tick) {
+    /// It has waited `since`, and has been as it is now since `changed`.
+    pub(super) fn insert(&mut self, endpoint: &Endpoint, ports: &Ports, since: Tick, changed: Tick) {
         let at = self.position(ports).unwrap_or_else(|at| {
             if self.0.is_empty() {
                 self.0.reserve_exact(1);
             }
-            self.0.insert(at, Queue { ports: ports.clone(), since, endpoints: BTreeSet::new() });
+            let (waits, pressure, endpoints) = Default::default();
+            self.0.insert(at, Queue { ports: ports.clone(), since, waits, pressure, endpoints });
             at
         });
         self.0[at].since = self.0[at].since.min(since);
-        self.0[at].endpoints.insert(key(endpoint));
+        if self.0[at].endpoints.insert(key(endpoint)) {
+            self.0[at].waits.add(Class::of_arrival(endpoint), changed);
+        }
+    }
+
+    /// Keeps the queue for these ports from being deferred.
+    pub(super) fn await_ports(&mut self, ports: &Ports) {
+        if let Ok(at) = self.position(ports) {
+            self.0[at].waits.is_awaited = true;
+        }
     }
 
     /// Returns since when the queue for these ports has waited, if there is one.
     pub(super) fn remove(&mut self, endpoint: &Endpoint, ports: &Ports) -> Option<Tick> {
         let at = self.position(ports).ok()?;
         let since = self.0[at].since;
-        self.0[at].endpoints.remove(&key(endpoint));
+        if self.0[at].endpoints.remove(&key(endpoint)) {
+            self.0[at].waits.remove(Class::of_arrival(endpoint));
+        }
         if self.0[at].endpoints.is_empty() {
             self.0.remove(at);
             if self.0.len() <= self.0.capacity() / 4 {
@@ -70,6 +91,7 @@ impl Unplaced {
     pub(super) fn restamp(&mut self, ports: &Ports, since: Tick) {
         if let Ok(at) = self.position(ports) {
             self.0[at].since = since;
+            self.0[at].waits.restamp(since);
         }
     }
 }

@@ -34,6 +34,7 @@ pub(super) struct PodRecord {
     ready: bool,
     deleting: bool,
     finished: bool,
+    gated: bool,
 }
 
 impl PodRecord {
@@ -53,6 +54,7 @@ impl PodRecord {
             ready_changed,
             deleting,
             finished,
+            gated,
         } = pod;
         // As in a StatefulSet.
         let hostname = hostname.map(|hostname| if hostname == name { name.clone() } else { hostname });
@@ -75,6 +77,7 @@ impl PodRecord {
             ready,
             deleting,
             finished,
+            gated,
         }
     }
 
@@ -103,6 +106,7 @@ impl PodRecord {
                 .then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(self.ready_changed.into())),
             deleting: self.deleting,
             finished: self.finished,
+            gated: self.gated,
         }
     }
 

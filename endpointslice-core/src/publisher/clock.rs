@@ -38,6 +38,10 @@ impl Clock {
         self.now + wait.min(LONGEST_WAIT)
     }
 
+    pub(super) fn instant(&self, tick: Tick) -> Instant {
+        self.after(Duration::from_nanos(tick.0.saturating_sub(self.tick_at(self.now).0)))
+    }
+
     pub(super) fn age(&self, tick: Tick) -> Duration {
         Duration::from_nanos(self.tick_at(self.now).0.saturating_sub(tick.0))
     }

@@ -17,6 +17,12 @@ pub struct Config {
     pub identity_labels: Vec<Name>,
     /// How long changes to endpoints are collected before they are written. The default is zero.
     pub batch_period: Duration,
+    /// Turns pacing on, unless there is a batch period. A set that was written within this time is busy, and its changes
+    /// wait by their [`Effect`](crate::Effect) so that they share writes: withdrawals not at all, additions for up to 0.25 s, and
+    /// passive ones for up to this time. It may also have up to twice the slices that it needs. The default is zero, for off.
+    ///
+    /// Tell it of [`Local` traffic policies](crate::SliceSetBuilder::local_traffic).
+    pub passive_change_delay: Duration,
     /// Decides the names of new slices and the jitter of delays. Give each process another.
     pub seed: u64,
     /// How long a withdrawal waits for its own set's create, which a webhook may hold up for seconds. After that the
@@ -42,6 +48,7 @@ impl Config {
             service_label: Slice::SERVICE_NAME_LABEL.into(),
             identity_labels: Vec::new(),
             batch_period: Duration::ZERO,
+            passive_change_delay: Duration::ZERO,
             seed: 0,
             overtake_after: None,
             is_built_in: false,

@@ -146,6 +146,11 @@ impl Engine {
         self.sets.edit_unmarked(id.index).retract(endpoint, trigger, self.shared.clock.tick())
     }
 
+    /// Something waits to see this new endpoint, so it is not paced.
+    pub(crate) fn hasten(&mut self, id: SetId, endpoint: &Endpoint) {
+        self.sets.edit_unmarked(id.index).packer_mut().hasten(endpoint);
+    }
+
     pub(crate) fn set_zones(&mut self, id: SetId, zones: &Zones) {
         // Shares that call for no write must not cut a batching window short.
         if self.sets.edit(id.index).packer_mut().set_zones(zones, self.shared.clock.tick()) {
@@ -153,10 +158,15 @@ impl Engine {
         }
     }
 
-    /// Notes a change that waits for the batch period.
+    /// Notes a change that waits for the batch period, or is paced if there is none.
     pub(crate) fn batch(&mut self, id: SetId) {
         self.interner.note_dropped();
-        self.make_due_after(id.index, self.config.batch_period);
+        let Config { batch_period, passive_change_delay, .. } = self.config;
+        if batch_period.is_zero() && self.is_synced() {
+            self.sets.edit(id.index).pace(passive_change_delay, &mut self.shared);
+        } else {
+            self.make_due_after(id.index, batch_period);
+        }
         self.sets.edit(id.index).try_again(Alteration::Traffic, &mut self.shared);
     }
 

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::notice::SetRef;
-use crate::model::{Name, Rejected, Slice, Write};
+use crate::model::{Effect, Name, Rejected, Slice, Write};
 
 /// One call to the API server. Its set gets no other until it is back in
 /// [`Publisher::handle_response`](super::Publisher::handle_response), but see
@@ -19,6 +21,7 @@ pub struct Request {
     pub(super) action: Arc<Action>,
     pub(super) lane: Lane,
     pub(super) waited: Duration,
+    pub(super) delays: SmallVec<[(Effect, Duration); 3]>,
     /// It writes the slice of a previous owner.
     pub(crate) replaces_owner: bool,
 }
@@ -121,5 +124,10 @@ impl Request {
     /// How long the set waited for this turn.
     pub fn waited(&self) -> Duration {
         self.waited
+    }
+
+    /// For each effect among its changes to endpoints, how long the oldest had waited when the request was made.
+    pub fn delays(&self) -> impl Iterator<Item = (Effect, Duration)> {
+        self.delays.iter().copied()
     }
 }

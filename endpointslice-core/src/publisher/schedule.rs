@@ -15,6 +15,7 @@ pub(super) enum Line {
     Withdrawal,
     FirstReady,
     Ordinary,
+    Passive,
     Retry,
 }
 
@@ -39,12 +40,12 @@ pub(super) struct Schedule {
 }
 
 impl Line {
-    const ALL: [Self; 4] = [Self::Withdrawal, Self::FirstReady, Self::Ordinary, Self::Retry];
+    const ALL: [Self; 5] = [Self::Withdrawal, Self::FirstReady, Self::Ordinary, Self::Passive, Self::Retry];
 
     pub(super) fn lane(self) -> Lane {
         match self {
             Self::Withdrawal => Lane::Withdrawal,
-            Self::FirstReady | Self::Ordinary => Lane::Ordinary,
+            Self::FirstReady | Self::Ordinary | Self::Passive => Lane::Ordinary,
             Self::Retry => Lane::Retry,
         }
     }
@@ -55,6 +56,7 @@ impl Line {
             Self::Withdrawal => u32::MAX,
             Self::FirstReady => 4,
             Self::Ordinary => 1,
+            Self::Passive => 7,
             Self::Retry => 15,
         }
     }
@@ -66,6 +68,7 @@ impl From<Urgency> for Line {
             Urgency::Withdrawal => Self::Withdrawal,
             Urgency::FirstReady => Self::FirstReady,
             Urgency::Ordinary => Self::Ordinary,
+            Urgency::Passive => Self::Passive,
         }
     }
 }

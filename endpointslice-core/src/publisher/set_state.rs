@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use smallvec::SmallVec;
+
 use super::cache::{SliceCache, key_of};
 use super::config::SetKey;
 use super::failure::Failure;
@@ -16,7 +18,7 @@ use super::shared::Shared;
 use super::triggers;
 use super::work::{InFlight, Purpose, SyncTotals, Work};
 use crate::collections::Id;
-use crate::model::{Change, Endpoint, Labels, Ports, Slice, Verb, Write};
+use crate::model::{Change, Effect, Endpoint, Labels, Ports, Slice, Verb, Write};
 use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick};
 
 /// Longer than the minute after which the API server gives up on a create that we no longer wait for.
@@ -48,6 +50,8 @@ pub(super) struct SetState {
     namer: Namer,
     /// Changes from before this count as made then: nobody could have written them earlier.
     served_since: Tick,
+    /// When its last request was made. The default stands for never.
+    last_request: Tick,
     /// The trigger time of its first slices.
     created: Option<SystemTime>,
     /// Whether its first slices are being made. `None` until the first write.
@@ -69,6 +73,7 @@ impl SetState {
             packer,
             namer,
             served_since: Tick::default(),
+            last_request: Tick::default(),
             created: None,
             brand_new: None,
             reported: Reported::default(),
@@ -252,6 +257,18 @@ impl SetState {
         }
     }
 
+    /// Notes a change that waits as long as its effect on traffic allows, unless the set has been quiet for as long.
+    pub(super) fn pace(&mut self, passive_delay: Duration, shared: &mut Shared) {
+        let is_busy =
+            self.last_request != Tick::default() && shared.clock.age(self.last_request) < passive_delay;
+        if !is_busy && self.packer.deferred_until().is_none() {
+            return self.make_due(Duration::ZERO, shared);
+        }
+        let tick = shared.clock.tick();
+        self.work.iter_mut().for_each(|work| work.note_change(tick));
+        self.packer.pace(tick, passive_delay);
+    }
+
     /// Takes in someone else's version of a slice.
     pub(super) fn observe(
         &mut self,
@@ -298,6 +315,7 @@ impl SetState {
     /// Works out what is left to do, and queues for it. Returns whether the set is still worth keeping.
     pub(super) fn review(&mut self, shared: &mut Shared) -> bool {
         self.dirty = false;
+        self.packer.advance(shared.clock.tick());
         self.packer.refresh();
         let backlog = self.packer.backlog().filter(|_| self.is_served());
         let mut findings = self.reported.news(&self.packer, self.mode == Mode::Frozen, self.is_served());
@@ -315,9 +333,14 @@ impl SetState {
             } else if backlog.is_none() {
                 work.doubts.read_lost_create();
             }
-            let due = backlog.filter(|backlog| backlog.since <= self.packer.due());
-            work.queue(index, due.map(|due| due.urgency), shared);
-            let is_over = |sync: &mut SyncTotals| backlog.is_none_or(|backlog| backlog.since > sync.horizon);
+            let deferred_until = self.packer.deferred_until().map(|tick| shared.clock.instant(tick));
+            work.pacer
+                .defer_until(deferred_until)
+                .into_iter()
+                .for_each(|at| shared.schedule.wake_at(at, index));
+            work.queue(index, backlog.and_then(|backlog| backlog.urgency), shared);
+            let due_since = backlog.and_then(|backlog| backlog.due_since);
+            let is_over = |sync: &mut SyncTotals| due_since.is_none_or(|since| since > sync.horizon);
             if let Some(SyncTotals { writes, added, removed, .. }) = work.sync.take_if(is_over) {
                 findings.push(Finding::Synced { writes, added, removed });
             }
@@ -364,6 +387,7 @@ impl SetState {
         cache: &mut SliceCache,
         shared: &mut Shared,
     ) -> Option<Request> {
+        self.packer.advance(shared.clock.tick());
         let next = self.next_read(cache).or_else(|| self.next_write(cache));
         let work = self.work.get_or_insert_default();
         let Some((action, purpose)) = next else {
@@ -376,9 +400,15 @@ impl SetState {
         };
         let replaces_owner =
             matches!(&action, Action::Write(write) if !self.packer.rules().may_reuse(&write.slice));
+        let age = |(effect, since): (Effect, Tick)| (effect, shared.clock.age(since.max(self.served_since)));
+        let delays = match &purpose {
+            Purpose::Write { receipt, .. } => receipt.carried.iter().map(age).collect(),
+            Purpose::Read { .. } => SmallVec::new(),
+        };
+        self.last_request = shared.clock.tick();
         let action = Arc::new(action);
         let waited = work.start(self.id.index, line, (action.clone(), purpose), shared);
-        Some(Request { set: self.reference(), action, lane: line.lane(), waited, replaces_owner })
+        Some(Request { set: self.reference(), action, lane: line.lane(), waited, delays, replaces_owner })
     }
 
     fn next_read(&mut self, cache: &SliceCache) -> Option<(Action, Purpose)> {

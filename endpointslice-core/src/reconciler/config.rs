@@ -13,6 +13,9 @@ pub struct Config {
     pub max_endpoints: usize,
     /// How long changes that come from Pods are collected before they are written.
     pub batch_period: Duration,
+    /// The longest that a change which moves no traffic waits to share a write. The default, zero, turns pacing off. See
+    /// [the publisher's](publisher::Config::passive_change_delay).
+    pub passive_change_delay: Duration,
     /// Whether a Service that loses its selector loses its slices too. Otherwise they stay as they are.
     pub delete_orphaned: bool,
     /// Decides the names of new slices and the jitter of delays.
@@ -41,6 +44,7 @@ impl Default for Config {
             managed_by: "endpointslice-controller.k8s.io".into(),
             max_endpoints: 100,
             batch_period: Duration::ZERO,
+            passive_change_delay: Duration::ZERO,
             delete_orphaned: false,
             seed: 0,
             overtake_after: None,
@@ -54,6 +58,7 @@ impl Config {
         let defaults = publisher::Config::new(&self.managed_by);
         publisher::Config {
             batch_period: self.batch_period,
+            passive_change_delay: self.passive_change_delay,
             seed: self.seed,
             overtake_after: self.overtake_after,
             is_built_in: true,

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::notice::ServiceRef;
+use crate::model::Effect;
 use crate::publisher::{self, Action, Lane};
 
 /// One call to the API server. Its Service gets no other until it is back in
@@ -34,6 +35,11 @@ impl Request {
     /// How long the Service waited for this turn.
     pub fn waited(&self) -> Duration {
         self.inner.waited()
+    }
+
+    /// For each effect among its changes to endpoints, how long the oldest had waited when the request was made.
+    pub fn delays(&self) -> impl Iterator<Item = (Effect, Duration)> {
+        self.inner.delays()
     }
 
     /// Whether it touches the slice of another Service of that name, which may be the newer one if our cache is stale.

@@ -32,6 +32,18 @@ fn counting_copy(case: &Case, endpoint: &Endpoint, ports: &Ports) -> Option<usiz
 
 /// For a case of one family. The order of the writes is not considered.
 pub fn fewest_writes(case: &Case) -> usize {
+    best_layout(case).writes
+}
+
+/// What a layout costs. Writes count first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    pub writes: usize,
+    /// Placeholders aside.
+    pub slices: usize,
+}
+
+pub fn best_layout(case: &Case) -> Cost {
     let mut bins: Vec<Bin<'_>> = case
         .existing
         .iter()
@@ -49,9 +61,9 @@ pub fn fewest_writes(case: &Case) -> usize {
             None => free.push(wanted),
         }
     }
-    let writes = search(&mut bins, &free, case.max);
+    let Cost { writes, slices } = search(&mut bins, &free, case.max);
     if !case.placeholders || !case.desired.is_empty() {
-        return writes;
+        return Cost { writes, slices };
     }
     // One slice becomes the placeholder in place of being deleted, or one is created.
     let is_placeholder =
@@ -61,12 +73,13 @@ pub fn fewest_writes(case: &Case) -> usize {
         .iter()
         .filter(|old| is_reusable(old))
         .map(|old| writes - usize::from(is_placeholder(old)));
-    kept.min().unwrap_or(writes + 1)
+    Cost { writes: kept.min().unwrap_or(writes + 1), slices }
 }
 
-fn search<'a>(bins: &mut Vec<Bin<'a>>, free: &[&'a (Endpoint, Ports)], max: usize) -> usize {
+fn search<'a>(bins: &mut Vec<Bin<'a>>, free: &[&'a (Endpoint, Ports)], max: usize) -> Cost {
     let Some(((endpoint, ports), rest)) = free.split_first() else {
-        return bins.iter().filter(|bin| is_written(bin)).count();
+        let slices = bins.iter().filter(|bin| !bin.endpoints.is_empty()).count();
+        return Cost { writes: bins.iter().filter(|bin| is_written(bin)).count(), slices };
     };
     bins.push(Bin { existing: None, ports: Some(ports), endpoints: vec![endpoint] });
     let mut best = search(bins, rest, max);

@@ -61,6 +61,23 @@ fn changing_a_port_for_all_rewrites_each_slice_in_place_once() {
 }
 
 #[test]
+fn port_sets_that_merge_leave_the_fewest_slices() {
+    for (max, old_ports, expected) in [
+        (100, [1, 2, 3, 4], ["update 5", "delete 1", "delete 1", "delete 2"].as_slice()),
+        (2, [1, 2, 2, 2], &["update 2", "update 2", "update 1", "delete 1"]),
+        (100, [443, 1, 1, 1], &["update 4", "delete 1", "delete 2"]),
+    ] {
+        let existing = [slice("a", [0]), slice("b", [1]), slice("c", [2]), slice("d", [3, 4])];
+        let existing = existing.into_iter().zip(old_ports).map(|(mut slice, port)| {
+            slice.ports = ports(port);
+            slice
+        });
+        let plan = set(max).plan((0..5).map(|number| (endpoint(number), ports(443))), existing);
+        assert_eq!(outline(&plan), expected);
+    }
+}
+
+#[test]
 fn an_oversized_slice_shrinks_only_after_its_surplus_is_published() {
     assert_eq!(
         outline(&set(2).plan(desired(0..5), [slice("a", 0..5)])),

@@ -4,7 +4,7 @@ use endpointslice_core::{Endpoint, Plan, Slice};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::brute_force::{fewest_writes, order_allowance};
+use crate::brute_force::{best_layout, fewest_writes, order_allowance};
 use crate::cases::{Case, FAMILIES};
 use crate::fixtures::{Store, slice};
 
@@ -66,6 +66,15 @@ proptest! {
         for family in FAMILIES {
             prop_assert_eq!(writes_in(&plan(&case), family), fewest_writes(&case.family(family)), "{}", family);
         }
+    }
+
+    #[test]
+    fn of_the_shortest_plans_one_that_leaves_the_fewest_slices_is_chosen(seed: u64) {
+        let case = Case::random(seed, false).family(FAMILIES[0]);
+        let mut store = Store::new(case.existing.clone());
+        store.sync(&case.set(), &case.desired);
+        let slices = store.slices().iter().filter(|slice| !slice.endpoints.is_empty()).count();
+        prop_assert_eq!(slices, best_layout(&case).slices);
     }
 
     #[test]

@@ -73,7 +73,7 @@ fn change_pod(server: &mut Server, rng: &mut Rng) {
                 (pod.hostname, pod.subdomain) =
                     (rng.bool().then(|| pick(rng, &["h", "i"])), Some(pick(rng, &SERVICES)))
             }
-            6 => (pod.deleting, pod.finished) = (one_in(rng, 6), one_in(rng, 10)),
+            6 => (pod.deleting, pod.finished, pod.gated) = (one_in(rng, 6), one_in(rng, 10), one_in(rng, 6)),
             _ => (pod.ready, pod.ready_changed) = (!one_in(rng, 4), crate::objects::time(rng.u64(..1000))),
         }
     }
@@ -130,7 +130,7 @@ fn change_service(server: &mut Server, rng: &mut Rng) {
                 service.traffic_distribution =
                     rng.bool().then(|| pick(rng, &["PreferClose", "PreferSameNode", "Unknown"]))
             }
-            5 => service.auto_topology = one_in(rng, 3),
+            5 => (service.auto_topology, service.local_traffic) = (one_in(rng, 3), one_in(rng, 4)),
             _ => {
                 (service.publish_not_ready, service.external_name, service.deleting) =
                     (one_in(rng, 4), one_in(rng, 10), one_in(rng, 10))

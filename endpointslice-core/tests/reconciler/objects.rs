@@ -45,3 +45,7 @@ pub fn with<T>(mut object: T, edit: impl FnOnce(&mut T)) -> T {
 pub fn unready(pod: Pod) -> Pod {
     with(pod, |pod| pod.ready = false)
 }
+
+pub fn deleting(pod: Pod) -> Pod {
+    with(pod, |pod| pod.deleting = true)
+}

@@ -35,9 +35,13 @@ pub fn machine(number: u8) -> (Endpoint, Ports) {
 
 impl Sets {
     pub fn new(batch_period: Duration) -> Self {
+        Self::paced(batch_period, Duration::ZERO)
+    }
+
+    pub fn paced(batch_period: Duration, passive_change_delay: Duration) -> Self {
         let config = with(Config::new(reconciler::Config::default().managed_by), |config| {
             (config.identity_labels, config.batch_period) = (vec!["cluster".into()], batch_period);
-            config.overtake_after = Some(ms(100));
+            (config.overtake_after, config.passive_change_delay) = (Some(ms(100)), passive_change_delay);
         });
         let now = Instant::now();
         let publisher = Publisher::new(config.clone(), now).unwrap();

@@ -73,7 +73,8 @@ impl Simulation {
                 checkpoint: None,
             }
         });
-        let (sets, is_informed) = (Sets::new(ms([0, 0, 300, 2000][rng.usize(..4)])), rng.u8(..3) == 0);
+        let sets = Sets::paced(ms([0, 0, 300, 2000][rng.usize(..4)]), ms([0, 2000][rng.usize(..2)]));
+        let is_informed = rng.u8(..3) == 0;
         Self { rng, sets, sources: sources.into(), in_flight: Vec::new(), strays: Vec::new(), is_informed }
     }
 

@@ -39,6 +39,7 @@ impl Simulation {
         let mut world = World::new(with(Config::default(), |config| {
             (config.max_endpoints, config.batch_period) =
                 (rng.usize(1..6), ms([0, 0, 300, 2000][rng.usize(..4)]));
+            config.passive_change_delay = ms([0, 2000, 2000][rng.usize(..3)]);
             config.overtake_after = rng.bool().then(|| ms(100));
             (config.delete_orphaned, config.seed) = (rng.bool(), seed << 16);
         }));

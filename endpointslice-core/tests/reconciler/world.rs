@@ -12,6 +12,9 @@ use crate::server::{Event, KINDS, Server};
 /// More requests than this without a pause mean a write loop.
 const STEP_LIMIT: usize = 2000;
 
+pub const PASSIVE_DELAY: Duration = Duration::from_secs(2);
+pub const ADDITION_DELAY: Duration = Duration::from_millis(250);
+
 pub struct World {
     pub server: Server,
     pub reconciler: Reconciler,
@@ -54,9 +57,20 @@ impl World {
 
     /// The Service `web` with this many Pods, all written, in slices of at most `max`.
     pub fn web(pods: u32, max: usize, period: Duration) -> Self {
-        let mut world = Self::new(with(Config::default(), |config| {
-            (config.max_endpoints, config.batch_period) = (max, period)
-        }));
+        Self::web_under(
+            pods,
+            with(Config::default(), |it| (it.max_endpoints, it.batch_period) = (max, period)),
+        )
+    }
+
+    /// As [`Self::web`], with the program's pacing. Its first writes have left it busy.
+    pub fn paced(pods: u32, max: usize) -> Self {
+        let paced = |it: &mut Config| (it.max_endpoints, it.passive_change_delay) = (max, PASSIVE_DELAY);
+        Self::web_under(pods, with(Config::default(), paced))
+    }
+
+    pub fn web_under(pods: u32, config: Config) -> Self {
+        let mut world = Self::new(config);
         world.node(node("node", "a"));
         (0..pods).for_each(|number| world.pod(pod("web", number)));
         world.service(service("web"));

@@ -73,6 +73,9 @@ pub struct Flags {
     /// How long to collect Pod changes before writing them, such as 500ms
     #[arg(long, value_name = "DURATION", default_value = "0", help_heading = "Writing")]
     pub endpointslice_updates_batch_period: String,
+    /// In a busy Service, how long a change that moves no traffic may wait to share a write. 0 turns all pacing off
+    #[arg(long, value_name = "DURATION", default_value = "2s", help_heading = "Writing")]
+    pub passive_change_delay: String,
     /// Slice writes a second. A negative rate lifts the limit
     #[arg(long, value_name = "RATE", default_value = "20", help_heading = "Writing")]
     pub kube_api_qps: String,

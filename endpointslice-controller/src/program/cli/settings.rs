@@ -21,6 +21,8 @@ use crate::program::telemetry::{Delegation, Listeners, LogFormat, Secure};
 const FOREIGN_LEASES: [&str; 3] = ["kube-controller-manager", "kube-scheduler", "cloud-controller-manager"];
 /// client-go stretches the retry period by up to this factor, so the same flags are valid in both.
 const RETRY_JITTER: f64 = 1.2;
+/// Below the 30 s after which a dry run takes slices to be late.
+const LONGEST_PASSIVE_DELAY: Duration = Duration::from_secs(20);
 
 #[derive(Debug)]
 pub struct Settings {
@@ -125,6 +127,11 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
         values::duration,
     );
     (config.max_endpoints, config.batch_period) = (max.unwrap_or_default(), period.unwrap_or_default());
+    let delay =
+        p.read("passive-change-delay", &flags.passive_change_delay, "a duration from 0 to 20s", |text| {
+            values::duration(text).filter(|delay| *delay <= LONGEST_PASSIVE_DELAY)
+        });
+    config.passive_change_delay = delay.unwrap_or_default();
     let services = p.read("services", &flags.services, "all or annotated", |text| match text {
         "all" => Some(Services::All),
         "annotated" => Some(Services::Annotated),

@@ -129,8 +129,8 @@ impl Machine for Controller {
         }
     }
 
-    fn handle_response(&mut self, now: Instant, Done { request, outcome, error, .. }: Done<Request>) {
-        self.reporter.response(&request, &outcome, error.as_ref());
+    fn handle_response(&mut self, now: Instant, Done { request, outcome, error, bytes, .. }: Done<Request>) {
+        self.reporter.response(&request, &outcome, bytes, error.as_ref());
         self.reconciler.handle_response(now, request, outcome);
     }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use endpointslice_core::Verb;
 use endpointslice_core::reconciler::Figures;
+use endpointslice_core::{Effect, Verb};
 use http::StatusCode;
 use prometheus::core::Collector;
 use prometheus::{
@@ -14,9 +14,14 @@ use prometheus::{
 use crate::api::Call;
 use crate::program::connect::Observer;
 
+/// With one just above each of pacing's default waits.
+const DELAY_BUCKETS: [f64; 10] = [0.001, 0.01, 0.05, 0.1, 0.3, 0.5, 1.0, 2.5, 10.0, 30.0];
+
 pub struct Metrics {
     registry: Registry,
     changes: IntCounterVec,
+    written_bytes: IntCounter,
+    change_delay: HistogramVec,
     syncs: IntCounterVec,
     added_per_sync: Histogram,
     removed_per_sync: Histogram,
@@ -77,7 +82,16 @@ impl Metrics {
         let oldest =
             ours("oldest_waiting_change_seconds", "The age of the oldest change that is not yet written.");
         let foreign = ours("foreign_edits_total", "Times that another writer changed one of our slices.");
+        let bytes =
+            ours("written_bytes_total", "The size of the slices written, which each watcher receives.");
+        let delay = ours(
+            "change_delay_seconds",
+            "How long a write's oldest change of each effect waited to be sent.",
+        );
+        let delay = HistogramOpts::from(delay).buckets(DELAY_BUCKETS.into());
         Ok(Self {
+            written_bytes: add(r, IntCounter::with_opts(bytes))?,
+            change_delay: add(r, HistogramVec::new(delay, &["effect"]))?,
             changes: counters("changes", "Accepted slice writes.", &["operation"])?,
             syncs: counters(
                 "syncs",
@@ -179,8 +193,13 @@ impl Metrics {
         self.relists.with_label_values(&[resource]).inc();
     }
 
-    pub fn count_write(&self, verb: Verb) {
+    pub fn count_write(&self, verb: Verb, bytes: usize) {
         self.changes.with_label_values(&[verb.as_str()]).inc();
+        self.written_bytes.inc_by(bytes as u64);
+    }
+
+    pub fn observe_delay(&self, effect: Effect, delay: Duration) {
+        self.change_delay.with_label_values(&[effect.as_str()]).observe(delay.as_secs_f64());
     }
 
     pub fn count_retry(&self, was_stale: bool) {

@@ -170,7 +170,13 @@ impl Reporter {
         }
     }
 
-    pub fn response(&mut self, request: &Request, outcome: &Outcome, error: Option<&api::Error>) {
+    pub fn response(
+        &mut self,
+        request: &Request,
+        outcome: &Outcome,
+        bytes: usize,
+        error: Option<&api::Error>,
+    ) {
         self.metrics.observe_turn(request.waited());
         let service = request.service();
         let write = match request.action() {
@@ -178,7 +184,9 @@ impl Reporter {
             Action::Read(_) => None,
         };
         match (write, outcome) {
-            (Some(write), Outcome::Stored(_) | Outcome::Deleted) => return self.written(service, write),
+            (Some(write), Outcome::Stored(_) | Outcome::Deleted) => {
+                return self.written(request, write, bytes);
+            }
             (None, Outcome::Stored(_) | Outcome::NotFound) | (_, Outcome::NamespaceTerminating) => return,
             _ => {}
         }
@@ -201,9 +209,10 @@ impl Reporter {
         }
     }
 
-    fn written(&mut self, service: &ServiceRef, write: &Write) {
+    fn written(&mut self, request: &Request, write: &Write, bytes: usize) {
         self.retry_log.resolve("endpointslices");
-        self.metrics.count_write(write.verb);
+        self.metrics.count_write(write.verb, bytes);
+        request.delays().for_each(|(effect, delay)| self.metrics.observe_delay(effect, delay));
         let (mut added, mut changed, mut removed) = (0, 0, 0);
         for change in write.changes() {
             *match change {
@@ -212,7 +221,7 @@ impl Reporter {
                 Change::Removed(_) => &mut removed,
             } += 1;
         }
-        let (slice, reason) = (&write.slice.name, write.reason.to_string());
+        let (service, slice, reason) = (request.service(), &write.slice.name, write.reason.to_string());
         tracing::info!(service = %service, %slice, reason, added, changed, removed, "{}d slice", write.verb);
     }
 }

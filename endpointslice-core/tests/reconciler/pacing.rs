@@ -1,0 +1,216 @@
+//! How long a change waits, by what it does to traffic.
+
+use std::time::Duration;
+
+use endpointslice_core::cluster::{Pod, Service, ServicePort, TargetPort};
+use endpointslice_core::reconciler::{Config, Object};
+use endpointslice_core::{Effect, Port, Protocol, Slice};
+
+use crate::objects::{deleting, labels, pod, service, unready, with};
+use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms, outline, write_of};
+
+fn web(number: u32) -> Pod {
+    pod("web", number)
+}
+
+/// The time until the next write, which is then made.
+fn wait(world: &mut World) -> Duration {
+    let start = world.now;
+    while world.settle().is_empty() {
+        world.now = world.reconciler.poll_timeout().expect("a write");
+    }
+    // The clock counts inputs too, as nanoseconds.
+    ms((world.now - start).as_millis() as u64)
+}
+
+fn wait_for(world: &mut World, pod: Pod) -> Duration {
+    world.pod(pod);
+    wait(world)
+}
+
+/// The wait of each step in the life of a Pod, beside two ready ones.
+fn life(edit: impl FnOnce(&mut Service), new: Pod) -> [Duration; 5] {
+    let mut world = World::paced(2, 100);
+    world.service(with(service("web"), edit));
+    world.settle();
+    let steps = [unready(new.clone()), new.clone(), deleting(new.clone()), deleting(unready(new.clone()))];
+    let [comes, ready, drains, stops] = steps.map(|pod| wait_for(&mut world, pod));
+    world.remove(Object::Pod(new));
+    [comes, ready, drains, stops, wait(&mut world)]
+}
+
+const NONE: Duration = Duration::ZERO;
+
+#[test]
+fn in_a_busy_service_each_change_waits_by_its_effect() {
+    assert_eq!(life(|_| {}, web(2)), [PASSIVE_DELAY, ADDITION_DELAY, NONE, PASSIVE_DELAY, PASSIVE_DELAY]);
+}
+
+#[test]
+fn under_a_local_policy_only_unready_endpoints_wait() {
+    let waits = life(|service| service.local_traffic = true, web(2));
+    assert_eq!(waits, [PASSIVE_DELAY, NONE, NONE, NONE, PASSIVE_DELAY]);
+}
+
+#[test]
+fn a_draining_udp_endpoint_keeps_its_flows_so_its_end_is_a_withdrawal() {
+    assert_eq!(life(|service| service.ports[0].protocol = Protocol::Udp, web(2))[3], NONE);
+}
+
+#[test]
+fn nothing_is_passive_where_unready_addresses_are_published() {
+    let waits = life(|service| service.publish_not_ready = true, web(2));
+    assert_eq!(waits, [ADDITION_DELAY, ADDITION_DELAY, NONE, NONE, NONE]);
+}
+
+#[test]
+fn a_pod_with_a_readiness_gate_shows_at_once() {
+    assert_eq!(life(|_| {}, with(web(2), |pod| pod.gated = true))[0], NONE);
+}
+
+#[test]
+fn nothing_waits_in_a_service_with_no_ready_endpoint() {
+    let mut world = World::paced(1, 100);
+    let steps = [deleting(web(0)), unready(web(1)), deleting(unready(web(0))), web(1)];
+    assert_eq!(steps.map(|pod| wait_for(&mut world, pod)), [NONE; 4]);
+}
+
+#[test]
+fn what_was_held_goes_out_with_the_last_ready_endpoint() {
+    let mut world = World::paced(2, 1);
+    wait_for(&mut world, deleting(web(0)));
+    world.pod(deleting(unready(web(0))));
+    assert_eq!(world.run_for(ms(100)), []);
+    world.pod(unready(web(1)));
+    world.settle();
+    assert!(world.endpoints().iter().all(|endpoint| !endpoint.conditions().serving));
+}
+
+#[test]
+fn nothing_waits_while_a_port_may_lack_ready_endpoints() {
+    let mut world = World::paced(2, 100);
+    let admin = ServicePort::new("admin", TargetPort::Named("admin".into()));
+    world.service(with(service("web"), |service| service.ports.push(admin)));
+    let only = with(web(2), |pod| pod.set_ports([Port::new("admin", 81)]));
+    let steps = [only.clone(), deleting(only.clone()), deleting(unready(only))];
+    assert_eq!(steps.map(|pod| wait_for(&mut world, pod)), [NONE; 3]);
+}
+
+#[test]
+fn a_former_owner_of_an_address_goes_before_the_next_is_ready() {
+    let mut world = World::paced(3, 2);
+    wait_for(&mut world, unready(web(0)));
+    let heir = with(web(7), |pod| pod.ipv4 = web(0).ipv4);
+    wait_for(&mut world, unready(heir.clone()));
+    world.remove(Object::Pod(web(0)));
+    assert_eq!(world.run_for(ms(100)), []);
+    world.pod(heir);
+    world.run_for(ADDITION_DELAY + ms(1));
+    assert!(world.endpoints().iter().all(|endpoint| endpoint.is_ready()));
+}
+
+#[test]
+fn a_quiet_service_is_written_at_once() {
+    let mut world = World::paced(2, 100);
+    for change in [unready(web(2)), web(2)] {
+        world.run_for(PASSIVE_DELAY + ms(1));
+        assert_eq!(wait_for(&mut world, change), NONE);
+    }
+}
+
+#[test]
+fn a_withdrawal_takes_along_all_that_waits_for_its_slice() {
+    let mut world = World::paced(2, 100);
+    world.pod(unready(web(2)));
+    world.run_for(ms(900));
+    world.pod(web(3));
+    world.run_for(ms(100));
+    world.pod(deleting(web(0)));
+    let request = world.poll().unwrap();
+    assert_eq!(write_of(&request).changes().len(), 3);
+    let delays: Vec<_> =
+        request.delays().map(|(effect, delay)| (effect, delay.as_micros().div_ceil(1000))).collect();
+    assert_eq!(delays, [(Effect::Withdraws, 0), (Effect::Adds, 100), (Effect::Passive, 1000)]);
+}
+
+#[test]
+fn later_changes_extend_no_wait_and_a_flap_costs_nothing() {
+    let mut world = World::paced(2, 100);
+    world.pod(unready(web(2)));
+    world.run_for(ms(1900));
+    assert_eq!(wait_for(&mut world, web(3)), ms(100));
+    world.pod(web(2));
+    world.run_for(ms(100));
+    world.pod(unready(web(2)));
+    assert_eq!(world.run_for(ms(5000)), []);
+}
+
+#[test]
+fn a_change_to_the_service_ends_all_waiting() {
+    let mut world = World::paced(2, 100);
+    world.pod(unready(web(2)));
+    world.service(with(service("web"), |service| service.labels = labels([("team", "red")])));
+    assert_eq!(outline(&world.settle()), ["update 3"]);
+}
+
+#[test]
+fn a_batch_period_alone_times_the_writes() {
+    let both = |it: &mut Config| (it.batch_period, it.passive_change_delay) = (ms(500), PASSIVE_DELAY);
+    let mut world = World::web_under(2, with(Config::default(), both));
+    let steps = [unready(web(2)), web(2), deleting(web(2))];
+    assert_eq!(steps.map(|pod| wait_for(&mut world, pod)), [ms(500); 3]);
+}
+
+#[test]
+fn a_foreign_edit_is_not_repaired_sooner_for_pacing() {
+    let mut world = World::paced(2, 100);
+    world.put(Object::Slice(with(world.slices().remove(0), |slice| drop(slice.endpoints.pop()))));
+    assert!(wait(&mut world) > ms(1000));
+}
+
+#[test]
+fn the_write_that_ends_the_most_waiting_goes_first() {
+    let mut world = World::paced(30, 10);
+    world.pod(unready(web(0)));
+    world.reconciler.poll_ready(world.now);
+    world.now += ms(100);
+    (10..15).for_each(|number| world.pod(unready(web(number))));
+    world.reconciler.poll_ready(world.now);
+    world.now += ms(100);
+    let sizes: Vec<_> = world.settle().iter().map(|write| write.changes().len()).collect();
+    assert_eq!(sizes, [5, 1]);
+}
+
+#[test]
+fn among_services_passive_changes_yield_to_additions() {
+    let mut world = World::paced(1, 100);
+    world.pod(pod("api", 0));
+    world.service(service("api"));
+    world.settle();
+    world.pod(unready(web(1)));
+    world.reconciler.poll_ready(world.now);
+    world.now += ms(1900);
+    world.pod(pod("api", 1));
+    for _ in 0..3 {
+        world.reconciler.poll_ready(world.now);
+        world.now += ms(200);
+    }
+    assert_eq!(
+        write_of(&world.poll().unwrap()).slice.labels.get(Slice::SERVICE_NAME_LABEL).unwrap().as_str(),
+        "api"
+    );
+}
+
+#[test]
+fn new_endpoints_stay_together_unless_one_slice_holds_all() {
+    for (pods, expected) in [(20, ["create 1", "update 2"]), (5, ["update 5", "update 6"])] {
+        let mut world = World::paced(pods, 10);
+        world.remove(Object::Pod(web(0)));
+        world.settle();
+        let writes = [20, 21].map(|number| {
+            world.pod(web(number));
+            outline(&world.run_for(ADDITION_DELAY + ms(1))).join(", ")
+        });
+        assert_eq!(writes, expected);
+    }
+}
