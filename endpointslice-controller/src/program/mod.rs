@@ -1,7 +1,8 @@
-//! The program. Each module imports only those before it here: connect, leftover, telemetry, election, inspect, transfer, cli, run.
+//! The program. Each module imports only those before it here: duration, connect, leftover, telemetry, election, inspect, transfer, cli, run.
 
 mod cli;
 mod connect;
+mod duration;
 mod election;
 mod inspect;
 mod leftover;

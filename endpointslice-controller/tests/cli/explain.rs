@@ -1,6 +1,6 @@
 //! What `explain` prints.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::program::{SHOP, assert_has, run, shop_with};
 
@@ -23,17 +23,20 @@ fn with_service(pointer: &str, key: &str, value: serde_json::Value, without_pods
 fn each_pod_that_gets_no_traffic_has_its_cause_and_problems_come_first() {
     let text = explain(SHOP);
     let in_order = [
-        "Problems",
-        "The slices are out of date by 2 writes.",
-        "failing: it is not Ready, but the slices still show it as ready",
-        "finished: not published: it has finished",
-        "link-local: not published for IPv4: the API server would refuse it, because the address 169.254.1.1",
-        "misnamed-port: ready, but in no slice yet; it has no TCP port named \"http\"",
-        "pending: not published: it has no IPv4 address",
-        "stranded: not published: its Node node-gone does not exist",
-        "1 of 7 matching Pods published and ready: healthy",
-        "tier=frnot in place of tier=front: typo",
-        "Off: the Service sets neither",
+        "Service shop/web is degraded. 1 of 7 matching Pods gets traffic.",
+        "Problem: The slices are out of date by 2 writes.",
+        "failing: not ready, but the slices still show it as ready",
+        "misnamed-port: ready, but in no slice yet",
+        "To do: Check that an EndpointSlice controller is on",
+        "pending: phase Pending",
+        "failing: it is not Ready",
+        "stranded: its Node node-gone does not exist",
+        "link-local: the address 169.254.1.1",
+        "misnamed-port: it has no TCP port named \"http\"",
+        "Hint: Pods nearly match the selector.",
+        "typo: tier=frnot in place of tier=front",
+        "finished: phase Failed",
+        "Traffic goes to healthy.",
         "web-abcde  IPv4  3/100 endpoints, 3 ready  http:8080/TCP",
     ];
     assert_has(&text, &in_order);
@@ -71,13 +74,13 @@ fn a_service_that_selects_nothing_says_so() {
         &explain(&with_service("/spec", "selector", json!({ "app": "wbe" }), &[])),
         &["No Pod matches", "app=web in place of app=wbe"],
     );
-    assert_has(&explain(&with_service("/spec", "selector", json!({}), &[])), &["has no selector", "Frozen"]);
+    assert_has(&explain(&with_service("/spec", "selector", json!({}), &[])), &["has no selector", "frozen"]);
 }
 
 #[test]
 fn a_family_that_a_pod_lacks_is_named() {
     let text = explain(&with_service("/spec", "ipFamilies", json!(["IPv4", "IPv6"]), &[]));
-    assert_has(&text, &["healthy: not published for IPv6: it has no IPv6 address"]);
+    assert_has(&text, &["failing, healthy, link-local, misnamed-port, stranded: it has no IPv6 address"]);
 }
 
 #[test]
@@ -98,4 +101,94 @@ fn zone_hints_without_zones_are_not_called_on() {
 #[test]
 fn the_service_may_be_named_as_for_kubectl() {
     assert_eq!(run(&["explain", "svc/web", "-f-"], SHOP).out, explain(SHOP));
+}
+
+/// A Service with one ready Pod and its slice, beside Pods with these labels.
+fn healthy_beside(others: &[Value]) -> String {
+    let input = shop_with(|object| {
+        if object["kind"] == "Service" {
+            object["spec"]["selector"] = json!({ "app": "web" });
+        }
+        object.get_mut("endpoints").and_then(Value::as_array_mut).into_iter().for_each(|all| all.truncate(1));
+        object["kind"] != "Pod" || object["metadata"]["name"] == "healthy"
+    });
+    let pod = |(at, labels): (usize, &Value)| {
+        json!({ "kind": "Pod", "metadata": { "namespace": "shop", "name": format!("other-{at}"), "labels": labels } }).to_string()
+    };
+    input + &others.iter().enumerate().map(pod).collect::<String>()
+}
+
+#[test]
+fn only_a_likely_typo_is_a_near_miss() {
+    let unrelated = [json!({ "app": "db" }), json!({ "app": "web2" }), json!({ "tier": "web" }), json!({})];
+    let text = explain(&healthy_beside(&unrelated));
+    assert!(
+        text.starts_with("Service shop/web is healthy. 1 of 1 matching Pod gets traffic.\n\nPods"),
+        "{text}"
+    );
+    let typos = [json!({ "app": "Web" }), json!({ "ap": "web" })];
+    assert_has(
+        &explain(&healthy_beside(&typos)),
+        &["is healthy", "other-0: app=Web in", "other-1: ap=web in"],
+    );
+}
+
+#[test]
+fn the_status_tells_of_problems_only_if_asked_to() {
+    let status =
+        |arguments: &[&str], input: &str| run(&[&["explain", "-f-"], arguments].concat(), input).status;
+    for subject in ["web", "-A", "pod/healthy"] {
+        assert_eq!(status(&[subject, "--exit-code"], &healthy_beside(&[])), 0, "{subject}");
+    }
+    for subject in ["web", "-A", "pod/failing", "pod/typo"] {
+        assert_eq!([status(&[subject], SHOP), status(&[subject, "--exit-code"], SHOP)], [0, 1], "{subject}");
+    }
+    assert_eq!(status(&["pod/absent", "--exit-code"], SHOP), 2);
+}
+
+#[test]
+fn a_pod_is_shown_with_its_services_and_slices() {
+    let json = |pod: &str| {
+        serde_json::from_str::<Value>(&run(&["explain", pod, "-f-", "-ojson"], SHOP).out).unwrap()["pod"]
+            .take()
+    };
+    let healthy = json("pod/healthy");
+    assert_eq!((&healthy["verdict"], &healthy["selectedBy"]), (&json!("Healthy"), &json!(["web"])));
+    let published = json!({ "service": "web", "slice": "web-abcde", "address": "10.1.0.1", "ports": "http:8080/TCP", "state": "ready" });
+    assert_eq!(healthy["published"], json!([published]));
+    let typo = json("pod/typo");
+    assert_eq!(
+        [&typo["verdict"], &typo["causes"][0]["reason"], &typo["causes"][1]["reason"]],
+        ["NoTraffic", "NotSelected", "NearMiss"]
+    );
+}
+
+#[test]
+fn a_dump_says_since_when_and_why_slices_are_out_of_date() {
+    let input = shop_with(|object| {
+        if object["metadata"]["name"] == "failing" {
+            object["status"]["conditions"][0]["lastTransitionTime"] = "2026-01-02T03:04:05Z".into();
+        }
+        true
+    });
+    let event = json!({
+        "kind": "Event", "metadata": {}, "reason": "FailedToUpdateEndpointSlices", "message": "denied by a policy",
+        "involvedObject": { "kind": "Service", "namespace": "shop", "name": "web" },
+    });
+    assert_has(
+        &explain(&format!("{input}{event}")),
+        &["2 writes, since 2026-01-02T03:04:05Z.", "failed: denied by a policy"],
+    );
+}
+
+#[test]
+fn every_reason_is_in_the_manual() {
+    let source = include_str!("../../src/program/inspect/explain/cause.rs");
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/inspecting.md")).unwrap();
+    let reasons = source.split("pub enum Reason {").nth(1).and_then(|rest| rest.split('}').next()).unwrap();
+    let reasons: Vec<String> =
+        reasons.split_whitespace().map(|it| format!("`{}`", it.trim_end_matches(','))).collect();
+    assert!(reasons.len() > 20);
+    assert_has(&manual, &Vec::from_iter(reasons.iter().map(String::as_str)));
 }

@@ -32,7 +32,8 @@ fn every_way_of_saving_gives_the_same_plan() {
         object["spec"]["novel"] = true.into();
         true
     });
-    let variants: [(&str, Vec<u8>); 14] = [
+    let variants: [(&str, Vec<u8>); 15] = [
+        ("a label twice", SHOP.replace("zone: a}", "zone: a, spot: x, spot: x}").into()),
         ("a YAML List", serde_saphyr::to_string(&list).unwrap().into()),
         ("a JSON List", format!("{list:#}").into()),
         ("a JSON array", format!("{:#}", list["items"]).into()),
@@ -79,9 +80,19 @@ fn a_folder_is_read_at_any_depth_without_its_logs() {
 fn a_malformed_file_gets_its_name_position_and_cause() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("broken.yaml");
-    let cases: [(&str, &[&str]); 6] = [
+    let cases: [(&str, &[&str]); 10] = [
         ("kind: Pod\nmetadata:\n  name: [a\n", &["line 3"]),
         ("{\"kind\": \"Pod\",\n\"metadata\": ]", &["line 2"]),
+        ("items: []\nkind: List\nitems: []\nkind: List\n", &["\"items\" is repeated", "as with >>"]),
+        (
+            "kind: Service\nmetadata: {name: a}\nkind: Service\nmetadata: {name: b}\n",
+            &["\"metadata\" is repeated", "as with >>"],
+        ),
+        ("{\"kind\": \"Service\", \"spec\": {\"ports\": [1], \"ports\": []}}", &["\"ports\" is repeated"]),
+        (
+            "{\"kind\": \"PodList\"}\n==== START logs for container a of pod b/c ====\n",
+            &["cluster-info dump", "--output-directory"],
+        ),
         ("NAME READY\nweb-0 1/1\n", &["line 1", "a Kubernetes object"]),
         ("apiVersion: v1\nitems:\n- kind: Pod\n", &["document at line 1", "is the file complete?"]),
         (

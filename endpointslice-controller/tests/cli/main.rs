@@ -1,5 +1,6 @@
 //! The program as a user runs it, on files. Nothing here connects to a server.
 
+mod apply;
 mod explain;
 mod files;
 mod plan;

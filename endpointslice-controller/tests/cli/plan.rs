@@ -44,7 +44,7 @@ fn yaml_and_json_hold_the_same() {
 
 #[test]
 fn it_honours_the_maximum_the_namespace_and_service_names() {
-    let other = |namespace: &str, name: &str| json!({ "kind": "Service", "metadata": { "namespace": namespace, "name": name }, "spec": { "selector": { "a": "b" } } });
+    let other = |namespace: &str, name: &str| json!({ "kind": "Service", "metadata": { "namespace": namespace, "name": name }, "spec": { "selector": { "a": "b" }, "clusterIP": "None" } });
     let input = format!("{}{}{}", shop_with(|_| true), other("shop", "api"), other("lab", "api"));
     let services = |arguments: &[&str]| {
         planned(arguments, &input)
@@ -73,7 +73,7 @@ fn without_nodes_no_endpoint_is_lost_and_it_says_so() {
 #[test]
 fn manifests_get_the_servers_defaults() {
     let input = "kind: Service\nmetadata: {name: web}\nspec: {selector: {app: web}, ports: [{port: 80}]}\n---\n\
-        kind: Pod\nmetadata: {name: web-0, labels: {app: web}}\nspec: {nodeName: n}\nstatus: {podIP: 10.0.0.1}\n";
+        kind: Pod\nmetadata: {name: web-0, labels: {app: web}}\nspec: {nodeName: node}\nstatus: {podIP: 10.0.0.1}\n";
     for (arguments, namespace) in [(&[][..], "default"), (&["-n", "lab"], "lab")] {
         let slice = planned(arguments, input).remove(0)["slice"].take();
         assert_eq!(slice["ports"], json!([{ "name": "", "port": 80, "protocol": "TCP" }]));
@@ -110,19 +110,4 @@ fn text_from_objects_sends_no_control_codes() {
     assert!(
         json["writes"][0]["slice"]["endpoints"][0]["targetRef"]["name"].as_str().unwrap().starts_with(name)
     );
-}
-
-#[test]
-fn a_manifest_on_top_of_a_dump_keeps_the_services_families() {
-    let manifest =
-        json!({ "kind": "Service", "metadata": { "name": "web" }, "spec": { "selector": { "a": "b" } } });
-    let mut dumped = manifest.clone();
-    dumped["spec"]["ipFamilies"] = json!(["IPv6"]);
-    assert_eq!(planned(&[], &format!("{dumped}{manifest}"))[0]["slice"]["addressType"], "IPv6");
-}
-
-#[test]
-fn a_label_whose_text_yaml_loses_is_pointed_out() {
-    let ran = plan("kind: Service\nmetadata: {name: web}\nspec: {selector: {commit: 4e81723}}\n");
-    assert_has(&ran.err, &["the value of commit", "-o json"]);
 }

@@ -3,6 +3,7 @@ kind: Service
 metadata:
   name: web
   namespace: shop
+  resourceVersion: "1"
 spec:
   selector: {app: web, tier: front}
   ports: [{name: http, port: 80, targetPort: http}]

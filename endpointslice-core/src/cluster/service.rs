@@ -37,8 +37,10 @@ pub struct Service {
     pub traffic_distribution: Option<Name>,
     /// Whether its annotations ask for topology-mode `Auto`.
     pub auto_topology: bool,
-    /// Whether its internal or its external traffic policy is `Local`.
-    pub local_traffic: bool,
+    /// Whether `spec.internalTrafficPolicy` is `Local`.
+    pub internal_local: bool,
+    /// Whether `spec.externalTrafficPolicy` is `Local`.
+    pub external_local: bool,
 }
 
 /// A port of a Service.
@@ -98,7 +100,8 @@ impl Service {
             publish_not_ready: false,
             traffic_distribution: None,
             auto_topology: false,
-            local_traffic: false,
+            internal_local: false,
+            external_local: false,
         }
     }
 
@@ -107,9 +110,9 @@ impl Service {
         self.external_name = service_type == "ExternalName";
     }
 
-    /// Sets `local_traffic` from `spec.internalTrafficPolicy` and `spec.externalTrafficPolicy`.
+    /// Sets `internal_local` and `external_local` from `spec.internalTrafficPolicy` and `spec.externalTrafficPolicy`.
     pub fn set_traffic_policies(&mut self, internal: &str, external: &str) {
-        self.local_traffic = [internal, external].contains(&"Local");
+        (self.internal_local, self.external_local) = (internal == "Local", external == "Local");
     }
 
     /// Sets `headless` and `families` from `spec.clusterIP` and `spec.ipFamilies`, either of which may be empty.

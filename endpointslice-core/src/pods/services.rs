@@ -118,7 +118,7 @@ pub(super) fn rules(service: &Service, config: &Config, zones: &Zones, interner:
             .clone()
             .map(|uid| OwnerReference::new(Name::V1, Name::SERVICE, &service.name, uid)),
         max: config.max_endpoints,
-        is_node_local: service.local_traffic,
+        is_node_local: service.internal_local || service.external_local,
         ..Rules::bare(service.namespace.clone(), service.name.clone())
     };
     if service.selects_pods() {

@@ -130,7 +130,7 @@ fn change_service(server: &mut Server, rng: &mut Rng) {
                 service.traffic_distribution =
                     rng.bool().then(|| pick(rng, &["PreferClose", "PreferSameNode", "Unknown"]))
             }
-            5 => (service.auto_topology, service.local_traffic) = (one_in(rng, 3), one_in(rng, 4)),
+            5 => (service.auto_topology, service.internal_local) = (one_in(rng, 3), one_in(rng, 4)),
             _ => {
                 (service.publish_not_ready, service.external_name, service.deleting) =
                     (one_in(rng, 4), one_in(rng, 10), one_in(rng, 10))

@@ -48,7 +48,7 @@ fn in_a_busy_service_each_change_waits_by_its_effect() {
 
 #[test]
 fn under_a_local_policy_only_unready_endpoints_wait() {
-    let waits = life(|service| service.local_traffic = true, web(2));
+    let waits = life(|service| service.external_local = true, web(2));
     assert_eq!(waits, [PASSIVE_DELAY, NONE, NONE, NONE, PASSIVE_DELAY]);
 }
 

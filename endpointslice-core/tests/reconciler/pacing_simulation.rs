@@ -37,11 +37,11 @@ fn allowance(
 ) -> Duration {
     let [was_ready, is_ready] = [old, new].map(|state| state.is_some_and(|it| it.ready));
     let [was_serving, is_serving] = [old, new].map(|state| state.is_some_and(|it| it.serving));
-    let drains_in_use = service.local_traffic || service.ports[0].protocol == Protocol::Udp;
+    let drains_in_use = service.internal_local || service.ports[0].protocol == Protocol::Udp;
     if (was_ready && !is_ready)
         || (was_serving && !is_serving && (was_ready || drains_in_use))
         || (is_gated && old.is_none() && new.is_some_and(|it| !it.serving && !it.terminating))
-        || (is_ready && service.local_traffic)
+        || (is_ready && service.internal_local)
     {
         Duration::ZERO
     } else if is_ready {
@@ -106,7 +106,7 @@ fn run(seed: u64) {
     let (pods, max) = if seed.is_multiple_of(100) { (300, 2) } else { (rng.u32(1..20), rng.usize(1..8)) };
     let mut world = World::paced(pods, max);
     let web = with(service("web"), |it| {
-        (it.local_traffic, it.publish_not_ready) = (rng.u8(..5) == 0, rng.u8(..5) == 0);
+        (it.internal_local, it.publish_not_ready) = (rng.u8(..5) == 0, rng.u8(..5) == 0);
         it.ports[0].protocol = if rng.u8(..5) == 0 { Protocol::Udp } else { Protocol::Tcp };
     });
     world.service(web.clone());

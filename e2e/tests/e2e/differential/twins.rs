@@ -38,15 +38,14 @@ pub struct Cluster {
 impl Cluster {
     async fn start(implementation: Implementation, args: &[String]) -> Result<Self> {
         let plane = ControlPlane::start().await?;
-        let controller = Controller::builder(&plane, implementation).unlimited().args(args).start().await?;
+        let controller = builder(&plane, implementation).args(args).start().await?;
         Ok(Self { controller, plane, implementation })
     }
 
     /// Kills the controller and starts it again with these flags.
     pub async fn restart(&mut self, args: &[&str]) -> Result<()> {
         self.controller.stop(e2e::Signal::KILL).await?;
-        self.controller =
-            Controller::builder(&self.plane, self.implementation).unlimited().args(args).start().await?;
+        self.controller = builder(&self.plane, self.implementation).args(args).start().await?;
         Ok(())
     }
 
@@ -238,4 +237,10 @@ impl Story {
         ensure!(differences.is_empty(), "they differ:\n{}", differences.join("\n"));
         Ok(())
     }
+}
+
+/// Pacing stays on, but short, since each step of a story waits for it.
+fn builder(plane: &ControlPlane, implementation: Implementation) -> e2e::ControllerBuilder<'_> {
+    let pacing = (implementation == Implementation::Ours).then_some("--passive-change-delay=100ms");
+    Controller::builder(plane, implementation).unlimited().args(pacing)
 }

@@ -1,5 +1,7 @@
 //! The read-only tools on a live cluster: `--dry-run`, `plan` and `explain`.
 
+mod apply;
+mod churn;
 mod dry_run;
 mod explain;
 mod plan;

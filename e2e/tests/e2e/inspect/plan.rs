@@ -53,7 +53,7 @@ async fn plan_shows_the_writes_that_the_controller_then_makes() -> Result<()> {
 }
 
 fn plan(plane: &ControlPlane, args: &[&str]) -> Result<Run> {
-    Run::new(plane, plane.kubeconfig(), &[&["plan"], args].concat())
+    Run::new(plane, plane.kubeconfig(), &[&["plan", "--settle-time=100ms"], args].concat())
 }
 
 /// Calls for one create, one update and one delete.

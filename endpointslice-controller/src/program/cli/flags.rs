@@ -15,7 +15,7 @@ pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 pub enum Command {
     /// Print the writes that the controller would make now. Exits 0 for none, 1 for some, 2 on an error
     Plan(Plan),
-    /// Show a Service's slices, and why each of its Pods gets traffic or not
+    /// Say whether a Service or a Pod gets traffic, why not, and what to do
     Explain(Explain),
     /// Take a Service over from kube-controller-manager. Exits 0 when done, 1 if the wait ran out, 2 on an error
     Adopt(Adopt),

@@ -7,6 +7,7 @@ mod tests;
 mod values;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
@@ -30,6 +31,10 @@ pub fn parse() -> Task {
 }
 
 fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Task, clap::Error> {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let program = arguments.first().and_then(|path| Path::new(path).file_name());
+    // Whoever types `kubectl endpointslices` does not mean to start a controller with their own credentials.
+    let is_plugin = program.is_some_and(|name| name.as_encoded_bytes().starts_with(b"kubectl-"));
     let flags = Flags::try_parse_from(arguments).map_err(|mut error| {
         if error.kind() == ErrorKind::UnknownArgument && error.get(ContextKind::Suggested).is_none() {
             let tip = "a flag of kube-controller-manager that --help does not list has no meaning here: leave it out";
@@ -48,6 +53,10 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
                 transfer.dry_run |= flags.dry_run;
             }
             Task::Command(settings, command)
+        }
+        None if is_plugin => {
+            let message = "as a kubectl plugin this needs a subcommand, such as explain or plan";
+            return Err(Flags::command().error(ErrorKind::MissingSubcommand, message));
         }
         None => Task::Run(settings),
     })

@@ -14,6 +14,7 @@ use super::values::{self, within};
 use crate::api::is_object_name;
 use crate::driver::RateLimit;
 use crate::program::connect::Connection;
+use crate::program::duration;
 use crate::program::election::Election;
 use crate::program::telemetry::{Delegation, Listeners, LogFormat, Secure};
 
@@ -58,7 +59,7 @@ impl Problems {
     }
 
     fn positive_duration(&mut self, flag: &str, given: &str) -> Option<Duration> {
-        let read = |text: &str| values::duration(text).filter(|duration| !duration.is_zero());
+        let read = |text: &str| duration::parse(text).filter(|duration| !duration.is_zero());
         self.read(flag, given, "a duration above 0, such as 15s or 1m30s", read)
     }
 
@@ -124,12 +125,12 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
         "endpointslice-updates-batch-period",
         &flags.endpointslice_updates_batch_period,
         bound,
-        values::duration,
+        duration::parse,
     );
     (config.max_endpoints, config.batch_period) = (max.unwrap_or_default(), period.unwrap_or_default());
     let delay =
         p.read("passive-change-delay", &flags.passive_change_delay, "a duration from 0 to 20s", |text| {
-            values::duration(text).filter(|delay| *delay <= LONGEST_PASSIVE_DELAY)
+            duration::parse(text).filter(|delay| *delay <= LONGEST_PASSIVE_DELAY)
         });
     config.passive_change_delay = delay.unwrap_or_default();
     let services = p.read("services", &flags.services, "all or annotated", |text| match text {

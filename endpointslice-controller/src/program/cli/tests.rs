@@ -140,3 +140,11 @@ fn kube_controller_managers_other_flags_are_taken_or_explained() {
         assert!(complaint(flag).contains(advice), "{}", complaint(flag));
     }
 }
+
+#[test]
+fn as_a_kubectl_plugin_it_never_starts_the_controller() {
+    let parse =
+        |arguments: &[&str]| super::parse_from(arguments).map(drop).map_err(|error| error.to_string());
+    assert!(parse(&["/bin/kubectl-endpointslices"]).unwrap_err().contains("needs a subcommand"));
+    assert_eq!(parse(&["/bin/kubectl-endpointslices", "explain", "-A"]), Ok(()));
+}

@@ -3,20 +3,11 @@
 use std::net::{Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::ops::RangeBounds;
 use std::str::FromStr;
-use std::time::Duration;
 
 use http::Uri;
 
 pub fn within<T: FromStr + PartialOrd>(range: impl RangeBounds<T>) -> impl Fn(&str) -> Option<T> {
     move |text| text.parse().ok().filter(|value| range.contains(value))
-}
-
-/// A Go duration that is not negative.
-pub fn duration(text: &str) -> Option<Duration> {
-    // kube's parser takes empty text as zero, and its conversion drops the sign.
-    let parsed =
-        kube::core::Duration::from_str(text).ok().filter(|_| text.contains(|c: char| c.is_ascii_digit()))?;
-    Some(Duration::from(parsed)).filter(|duration| !parsed.is_negative() || duration.is_zero())
 }
 
 /// A server's address. The scheme may be left out, and so may the brackets of an IPv6 address before a port.

@@ -45,7 +45,7 @@ pub fn change(change: &Change<'_>) -> String {
     }
 }
 
-fn state(endpoint: &Endpoint) -> &'static str {
+pub fn state(endpoint: &Endpoint) -> &'static str {
     match endpoint.conditions() {
         conditions if conditions.ready => "ready",
         conditions if conditions.terminating => "terminating",

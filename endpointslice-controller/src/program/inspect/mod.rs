@@ -4,6 +4,7 @@ mod arguments;
 mod describe;
 mod explain;
 mod plan;
+mod settle;
 pub mod source;
 pub mod terminal;
 

@@ -8,9 +8,9 @@ use endpointslice_core::{Verb, Write};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::json;
 
-use super::describe;
 use super::source::{Scope, Snapshot, service_name};
 use super::terminal::{self, Report, Tone, count};
+use super::{describe, settle};
 use crate::program::inspect::{Output, Plan, Settings};
 
 type Writes = [(ServiceRef, Vec<Write>)];
@@ -22,12 +22,14 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
     for name in &names {
         ensure!(
             snapshot.services.iter().any(|service| service.name == *name),
-            snapshot.no_such_service(name)
+            snapshot.no_such("Service", name)
         );
     }
     snapshot.services.retain(|service| names.is_empty() || names.contains(&service.name.as_str()));
     snapshot.notes.iter().for_each(|note| terminal::remark("note", note));
     let (writes, notices) = snapshot.preview(&settings.reconciler)?;
+    let writes =
+        settle::lasting(&snapshot, writes, &settings.reconciler, arguments.source.settle_time).await?;
     for notice in notices {
         let text = match notice.finding {
             Finding::PodLeftOut(pod, why) => format!("Pod {pod} is left out: {why}"),
@@ -54,10 +56,7 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
         .retain(|service| settings.reconciler.services == Services::All || service.is_annotated());
     match arguments.output {
         Output::Text => text(&writes, snapshot.services.len()).print()?,
-        Output::Json => terminal::print(&terminal::escape(&format!("{:#}\n", document(&writes)), true))?,
-        Output::Yaml => {
-            terminal::print(&terminal::escape(&serde_saphyr::to_string(&document(&writes))?, true))?
-        }
+        format => terminal::print_document(&document(&writes), format)?,
     }
     Ok(ExitCode::from(u8::from(!writes.is_empty())))
 }

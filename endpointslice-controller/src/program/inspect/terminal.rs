@@ -2,6 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use serde::Serialize;
+
+use super::Output;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
     Plain,
@@ -81,6 +85,14 @@ pub fn print(text: &str) -> io::Result<()> {
         .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
+pub fn print_document(document: &impl Serialize, format: Output) -> anyhow::Result<()> {
+    let text = match format {
+        Output::Yaml => serde_saphyr::to_string(document)?,
+        Output::Text | Output::Json => serde_json::to_string_pretty(document)? + "\n",
+    };
+    Ok(print(&escape(&text, true))?)
+}
+
 /// One line on standard error.
 pub fn remark(label: &str, text: &str) {
     writeln!(io::stderr(), "{label}: {}", escape(text, false)).ok();
@@ -89,4 +101,12 @@ pub fn remark(label: &str, text: &str) {
 /// `1 Pod`, `2 Pods`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    const NAMED: usize = 5;
+    let first: Vec<&str> = names.iter().take(NAMED).map(AsRef::as_ref).collect();
+    let rest = if names.len() > NAMED { format!(" and {} more", names.len() - NAMED) } else { String::new() };
+    first.join(", ") + &rest
 }

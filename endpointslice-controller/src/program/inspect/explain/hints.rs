@@ -15,16 +15,13 @@ pub fn show(
     endpoints: &[Endpoint],
     live: &[&Slice],
 ) {
-    report.section("Hints");
+    if !service.auto_topology && service.traffic_distribution.is_none() {
+        return;
+    }
+    report.section("Topology hints");
     let zones: Zones = snapshot.nodes.values().collect();
     let (hints, distribution) = (service.hints(&zones), service.traffic_distribution.as_deref());
     match (&hints, distribution) {
-        (Hints::Off, None) => {
-            return report.line(
-                Tone::Plain,
-                "  Off: the Service sets neither trafficDistribution nor topology-mode Auto.",
-            );
-        }
         (Hints::Off, Some(value)) => {
             return report.line(Tone::Notable, format!("  Off: trafficDistribution {value:?} is unknown."));
         }

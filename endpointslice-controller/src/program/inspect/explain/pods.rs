@@ -1,138 +1,175 @@
-//! The state of each Pod that a Service selects.
+//! Why each Pod that a Service selects gets traffic or not.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
+use endpointslice_core::Endpoint;
 use endpointslice_core::cluster::{Pod, Service, TargetPort, Unpublished};
-use endpointslice_core::{AddressType, Endpoint, Name, Slice};
 
+use super::cause::{Cause, PodNote, Reason};
 use crate::program::inspect::source::Snapshot;
-use crate::program::inspect::terminal::{Report, Tone, count};
+use crate::program::inspect::source::details::PodDetails;
 
-/// How many healthy Pods are named.
-const NAMED: usize = 5;
+type Finding = (Reason, String);
 
-#[derive(Default)]
-pub struct Examined<'a> {
-    /// The endpoints that should be published.
+/// A Pod that the Service selects.
+pub struct Selected<'a> {
+    pub pod: &'a Pod,
+    /// Those that should be published.
     pub endpoints: Vec<Endpoint>,
-    /// Each Pod's name and what is wrong with it.
-    problems: Vec<(&'a Name, String)>,
-    healthy: Vec<&'a Name>,
+    /// It would get traffic and could answer, were the slices up to date.
+    pub is_serving: bool,
+    findings: Vec<Finding>,
 }
 
-impl<'a> Examined<'a> {
-    pub fn new(snapshot: &'a Snapshot, service: &Service, live: &[&Slice]) -> Self {
-        let copies = live.iter().flat_map(|slice| slice.endpoints.iter().map(|copy| (copy, &slice.ports)));
-        let published: HashMap<_, _> = copies
-            .filter_map(|(copy, ports)| Some(((&copy.target()?.name, copy.address()), (copy, ports))))
-            .collect();
-        let mut examined = Self::default();
-        for pod in snapshot
-            .pods
-            .iter()
-            .filter(|pod| pod.namespace == service.namespace && service.matches(&pod.labels))
-        {
-            let node = pod.node.as_ref().and_then(|name| snapshot.nodes.get(name));
-            let mut problems = Vec::new();
-            for &family in &service.families {
-                match pod.endpoint(service, node, family) {
-                    Ok((endpoint, ports)) => {
-                        let (copy, live_ports) =
-                            published.get(&(&pod.name, endpoint.address())).copied().unzip();
-                        problems.extend(readiness(pod, &endpoint, copy));
-                        let wrong_ports = live_ports.filter(|live| **live != ports);
-                        problems.extend(
-                            wrong_ports.map(|live| format!("published with {live} in place of {ports}")),
-                        );
-                        problems.extend(missing_ports(pod, service));
-                        examined.endpoints.push(endpoint);
-                    }
-                    Err(why) => problems.push(unpublished(&why, family, service)),
-                }
-            }
-            // Both families usually have the same to say.
-            let distinct: Vec<&str> = (0..problems.len())
-                .filter(|&at| !problems[..at].contains(&problems[at]))
-                .map(|at| &*problems[at])
-                .collect();
-            if distinct.is_empty() {
-                examined.healthy.push(&pod.name);
-            } else {
-                examined.problems.push((&pod.name, distinct.join("; ")));
-            }
-        }
-        examined
-    }
-
-    pub fn show_problems(&self, report: &mut Report, pending_writes: usize) {
-        let mut lines = Vec::new();
-        if self.problems.is_empty() && self.healthy.is_empty() {
-            lines.push("No Pod matches the selector.".to_owned());
-        } else if !self.endpoints.iter().any(Endpoint::is_ready) {
-            lines.push("No Pod is ready to get traffic.".to_owned());
-        }
-        if pending_writes > 0 {
-            lines.push(format!("The slices are out of date by {}.", count(pending_writes, "write")));
-        }
-        lines.extend(self.problems.iter().map(|(name, problem)| format!("{name}: {problem}")));
-        if !lines.is_empty() {
-            report.section("Problems");
-            lines.iter().for_each(|line| report.line(Tone::Bad, format!("  {line}")));
-        }
-    }
-
-    pub fn show_healthy(&self, report: &mut Report) {
-        if self.healthy.is_empty() {
-            return;
-        }
-        report.section("Pods");
-        let (healthy, all) =
-            (self.healthy.len(), count(self.healthy.len() + self.problems.len(), "matching Pod"));
-        report.line(
-            Tone::Good,
-            format!("  {healthy} of {all} published and ready: {}", some_of(&self.healthy)),
-        );
-    }
+pub fn selected<'a>(snapshot: &'a Snapshot, service: &Service) -> Vec<Selected<'a>> {
+    let pods = snapshot.pods_in(&service.namespace).iter();
+    pods.filter(|pod| service.selects_pods() && service.matches(&pod.labels))
+        .map(|pod| examine(snapshot, service, pod))
+        .collect()
 }
 
-/// The first few names, and how many more there are.
-pub fn some_of(names: &[&Name]) -> String {
-    let first: Vec<&str> = names.iter().take(NAMED).map(|name| name.as_str()).collect();
-    let rest = if names.len() > NAMED { format!(" and {} more", names.len() - NAMED) } else { String::new() };
-    first.join(", ") + &rest
-}
-
-fn unpublished(why: &Unpublished, family: AddressType, service: &Service) -> String {
-    match why {
-        Unpublished::Refused(refusal) => {
-            format!("not published for {family}: the API server would refuse it, because {refusal}")
+fn examine<'a>(snapshot: &Snapshot, service: &Service, pod: &'a Pod) -> Selected<'a> {
+    let unknown = PodDetails::default();
+    let details = snapshot.pod_details.get(&(pod.namespace.clone(), pod.name.clone())).unwrap_or(&unknown);
+    let node = pod.node.as_ref().and_then(|name| snapshot.nodes.get(name));
+    let (mut findings, mut endpoints) = (readiness(pod, details), Vec::new());
+    let is_starting = details.phase == "Pending" && pod.ipv4.is_none() && pod.ipv6.is_none();
+    for &family in &service.families {
+        match pod.endpoint(service, node, family) {
+            Ok((endpoint, _)) => endpoints.push(endpoint),
+            Err(_) if pod.finished || pod.deleting || is_starting => {}
+            Err(Unpublished::Refused(why)) => findings.push((Reason::AddressRefused, why.to_string())),
+            Err(why @ Unpublished::NoAddress(_)) => findings.push((Reason::NoAddress, why.to_string())),
+            Err(why) => findings.push((Reason::NodeMissing, why.to_string())),
         }
-        Unpublished::NoAddress(_) if service.families.len() > 1 => {
-            format!("not published for {family}: {why}")
+    }
+    findings.dedup();
+    let is_ready = endpoints.iter().any(Endpoint::is_ready);
+    let dead_node = node.filter(|node| is_ready && !node.ready && !snapshot.nodes_unknown);
+    findings.extend(dead_node.map(|node| (Reason::NodeNotReady, format!("on Node {}", node.name))));
+    if !pod.finished && !pod.deleting {
+        findings.extend(ports(pod, details, service));
+    }
+    let has_port = service.ports.is_empty() || service.ports.iter().any(|port| pod.port(port).is_some());
+    Selected { pod, endpoints, is_serving: is_ready && has_port && dead_node.is_none(), findings }
+}
+
+fn readiness(pod: &Pod, details: &PodDetails) -> Vec<Finding> {
+    let containers = (!details.unready_containers.is_empty())
+        .then(|| format!("container {}", details.unready_containers.join(", ")));
+    let gates =
+        (!details.closed_gates.is_empty()).then(|| format!("gate {}", details.closed_gates.join(", ")));
+    let finding = match (containers, gates) {
+        _ if pod.finished => (Reason::PodFinished, format!("phase {}", details.phase)),
+        _ if pod.deleting => (Reason::PodTerminating, "it is terminating".into()),
+        _ if pod.ready => return Vec::new(),
+        (containers, _) if details.phase == "Pending" => {
+            let why = details
+                .unscheduled
+                .clone()
+                .or(containers)
+                .or_else(|| pod.node.is_none().then(|| "it is on no Node yet".into()));
+            (
+                Reason::PodPending,
+                why.map_or_else(|| "phase Pending".into(), |why| format!("phase Pending: {why}")),
+            )
         }
-        _ => format!("not published: {why}"),
-    }
+        // A gate's controller may wait for the containers, so they come first.
+        (Some(containers), _) => (Reason::ContainerNotReady, containers),
+        (None, Some(gates)) => (Reason::ReadinessGate, gates),
+        (None, None) => (Reason::PodNotReady, "it is not Ready".into()),
+    };
+    vec![finding]
 }
 
-/// `copy` is the endpoint as the live slices have it.
-fn readiness(pod: &Pod, endpoint: &Endpoint, copy: Option<&Endpoint>) -> Option<String> {
-    let cause = if pod.deleting { "it is terminating" } else { "it is not Ready" };
-    match (endpoint.is_ready(), copy.map(Endpoint::is_ready)) {
-        (true, Some(true)) => None,
-        (true, Some(false)) => Some("ready, but the slices still show it as not ready".into()),
-        (true, None) => Some("ready, but in no slice yet".into()),
-        (false, Some(true)) => Some(format!("{cause}, but the slices still show it as ready")),
-        (false, Some(false)) => Some(format!("published, but not ready: {cause}")),
-        (false, None) => Some(format!("{cause}, and in no slice yet")),
-    }
-}
-
-fn missing_ports<'a>(pod: &'a Pod, service: &'a Service) -> impl Iterator<Item = String> + 'a {
-    service.ports.iter().filter_map(|port| match &port.target {
-        TargetPort::Named(name) if pod.port(port).is_none() => Some(format!(
-            "it has no {} port named {name:?}, so it gets no traffic for that port",
-            port.protocol.as_str()
+fn ports<'a>(
+    pod: &'a Pod,
+    details: &'a PodDetails,
+    service: &'a Service,
+) -> impl Iterator<Item = Finding> + 'a {
+    service.ports.iter().filter_map(|port| match port.target {
+        TargetPort::Named(ref name) if pod.port(port).is_none() => Some((
+            Reason::NamedPortMissing,
+            format!("it has no {} port named {name:?}", port.protocol.as_str()),
         )),
+        TargetPort::Number(number)
+            if !details.ports.is_empty() && !details.ports.contains(&(number.into(), port.protocol)) =>
+        {
+            let declared: Vec<_> = details
+                .ports
+                .iter()
+                .map(|(number, protocol)| format!("{number}/{}", protocol.as_str()))
+                .collect();
+            let detail = format!(
+                "it declares {}, and not the targetPort {number}/{}",
+                declared.join(", "),
+                port.protocol.as_str()
+            );
+            Some((Reason::TargetPortUndeclared, detail))
+        }
         _ => None,
     })
+}
+
+/// One cause for each reason, with its Pods.
+pub fn causes(service: &Service, selected: &[Selected<'_>]) -> Vec<Cause> {
+    let mut by_reason = BTreeMap::<Reason, Vec<PodNote>>::new();
+    for Selected { pod, findings, .. } in selected {
+        for (reason, detail) in findings {
+            by_reason.entry(*reason).or_default().push(PodNote::new(&pod.name, detail));
+        }
+    }
+    let any_serving = selected.iter().any(|it| it.is_serving);
+    by_reason
+        .into_iter()
+        .filter_map(|(reason, pods)| cause(reason, service, any_serving).about(pods))
+        .collect()
+}
+
+fn cause(reason: Reason, service: &Service, any_serving: bool) -> Cause {
+    let (message, advice) = match reason {
+        Reason::PodPending => ("Pods have not started.", "`kubectl describe pod` shows what they wait for."),
+        Reason::ContainerNotReady => {
+            ("Containers are not ready.", "Read their logs, and check their readiness probes.")
+        }
+        Reason::ReadinessGate => (
+            "Readiness gates hold Pods back.",
+            "Look at the controller that sets this condition, often a load balancer's.",
+        ),
+        Reason::NodeNotReady => (
+            "Pods say Ready on Nodes that are NotReady, so they get traffic that they may not answer.",
+            "Repair or drain the Nodes. If this lasts, look at kube-controller-manager's node lifecycle controller.",
+        ),
+        Reason::NodeMissing => {
+            ("Pods are not published, for lack of their Node.", "Delete them, so that they are made anew.")
+        }
+        Reason::NoAddress => (
+            "Pods are not published in one of the Service's families.",
+            "Check the Pods' network, or the Service's ipFamilies.",
+        ),
+        Reason::AddressRefused => {
+            ("The API server would refuse these Pods' addresses.", "Check the Pods' network.")
+        }
+        Reason::NamedPortMissing => (
+            "Pods lack a named target port, and get no traffic for it.",
+            "Give the container's port that name, or correct targetPort.",
+        ),
+        Reason::TargetPortUndeclared => (
+            "No container declares the target port.",
+            "Check that they listen on it. Declaring ports is optional, so this may be as intended.",
+        ),
+        Reason::PodTerminating => ("Pods are terminating.", "Nothing, if others replace them."),
+        Reason::PodFinished => {
+            ("Pods have finished, and are not published.", "Nothing, if others replace them.")
+        }
+        _ => ("Pods are not Ready.", "`kubectl describe pod` shows their conditions."),
+    };
+    let is_hint = match reason {
+        Reason::TargetPortUndeclared => true,
+        Reason::PodTerminating | Reason::PodFinished => any_serving,
+        // It has asked for unready Pods.
+        Reason::ContainerNotReady | Reason::ReadinessGate | Reason::PodNotReady => service.publish_not_ready,
+        _ => false,
+    };
+    if is_hint { Cause::hint(reason, message, advice) } else { Cause::problem(reason, message, advice) }
 }

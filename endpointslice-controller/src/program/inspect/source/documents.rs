@@ -2,12 +2,14 @@
 
 use std::fmt;
 
-use serde::de::{MapAccess, SeqAccess, Visitor};
+use anyhow::ensure;
+use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 use super::files::MAX_BYTES;
+use super::tree::{Key, Shape, repeated};
 
 /// serde_json's own limit, so that both formats have the same.
 const MAX_DEPTH: usize = 128;
@@ -30,6 +32,10 @@ pub struct Item(pub String);
 
 /// Each document, and the line on which it starts.
 pub fn parse(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
+    ensure!(
+        !text.contains("\n==== START logs for "),
+        "it is the output of `kubectl cluster-info dump`, with logs between the objects. Add --output-directory=FOLDER to that command, and pass -f FOLDER"
+    );
     // As for kubectl, what opens with a brace is a run of JSON objects or, failing that, YAML.
     if text.trim_start().starts_with('{') {
         json(text).or_else(|error| yaml(text).map_err(|_| error))
@@ -63,10 +69,13 @@ fn yaml(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
-        strict_booleans: true,
+        // kubectl reads YAML 1.1, in which `yes` is true, and never takes a number for a label.
+        strict_booleans: false,
+        legacy_octal_numbers: true,
+        no_schema: true,
         with_snippet: false,
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        // kubectl leaves a commit hash such as 4e81723 unquoted.
+        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        // kubectl leaves a commit hash such as 4e81723 unquoted, in any field.
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         ignore_binary_tag_for_string: true,
     };
@@ -76,7 +85,7 @@ fn yaml(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
 
 impl<'de> Deserialize<'de> for Item {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(|value| Self(value.to_string()))
+        Shape::Object.deserialize(deserializer).map(|value| Self(value.to_string()))
     }
 }
 
@@ -108,11 +117,13 @@ impl<'de> Visitor<'de> for Document {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if key == "items" {
+        while let Some(Key(key)) = map.next_key()? {
+            if key != "items" {
+                Shape::Object.read_entry(key, &mut map, &mut self.fields)?;
+            } else if self.items.is_none() {
                 self.items = map.next_value()?;
             } else {
-                self.fields.insert(key, map.next_value()?);
+                return Err(repeated(&key, Shape::Object));
             }
         }
         Ok(self)

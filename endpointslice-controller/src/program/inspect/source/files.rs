@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
-use super::{Snapshot, documents, objects};
+use super::{Snapshot, apply, documents, objects};
 use crate::program::connect::credentials;
 use crate::program::inspect::{Settings, Source};
 
@@ -26,16 +26,16 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
     };
     let place =
         namespace.map_or("the files".into(), |namespace| format!("namespace {namespace:?} of the files"));
-    let mut snapshot = Snapshot { place, ..Snapshot::default() };
-    let mut reader = objects::Reader::new(default_namespace);
+    let (mut reader, mut notes) = (objects::Reader::new(default_namespace), Vec::new());
     for path in paths(&source.files)? {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        text(&path).and_then(|text| reader.read(documents::parse(&text)?)).context(name.clone())?;
-        snapshot.notes.extend(reader.notes.drain(..).map(|note| format!("{name}: {note}")));
+        text(&path).and_then(|text| reader.read(&name, documents::parse(&text)?)).context(name.clone())?;
+        notes.extend(reader.notes.drain(..).map(|note| format!("{name}: {note}")));
     }
-    reader.found.into_iter().for_each(|object| snapshot.add(object));
+    let services = apply::resolve(reader.services, &reader.found.pods, &mut notes)?;
+    let mut snapshot = Snapshot { place, notes, services, ..reader.found };
     if let Some(namespace) = namespace {
-        snapshot.pods.retain(|pod| pod.namespace == namespace);
+        snapshot.pods_elsewhere = snapshot.pods.extract_if(.., |pod| pod.namespace != namespace).collect();
         snapshot.services.retain(|service| service.namespace == namespace);
         snapshot.slices.retain(|slice| slice.namespace == namespace);
     }

@@ -22,7 +22,7 @@ pub async fn read_over(session: &Arc<Session>, namespace: Option<String>) -> any
     let api = Api::new(session.clone());
     let place =
         namespace.as_ref().map_or("the cluster".into(), |namespace| format!("namespace {namespace:?}"));
-    let mut snapshot = Snapshot { place, ..Snapshot::default() };
+    let mut snapshot = Snapshot { place, session: Some(session.clone()), ..Snapshot::default() };
     let mut may_list_nodes = true;
     for &kind in Resource::ALL {
         match list(&api, &Collection::new(kind, namespace.as_deref()), &mut snapshot).await {

@@ -1,11 +1,15 @@
 //! The objects to look at, from the live cluster or from files.
 
+mod apply;
+pub mod details;
 mod documents;
 mod files;
 pub mod live;
 mod objects;
+mod tree;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::ensure;
@@ -14,9 +18,11 @@ use endpointslice_core::reconciler::{Config, Kind, Notice, Object, Reconciler, S
 use endpointslice_core::{Endpoint, Name, Slice, Write};
 
 use crate::api::is_object_name;
+use crate::program::connect::Session;
 use crate::program::inspect::terminal::count;
 use crate::program::inspect::{Settings, Source};
 use crate::program::leftover;
+use details::{PodDetails, WriteFailure};
 
 /// How many namespaces to read from a live cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +40,13 @@ pub struct Snapshot {
     pub services: Vec<Service>,
     pub slices: Vec<Slice>,
     pub nodes: BTreeMap<Name, Node>,
+    /// From files, or for `explain` alone. By namespace and name.
+    pub pod_details: BTreeMap<(Name, Name), PodDetails>,
+    /// The same, for Pods outside the namespace that was asked for.
+    pub pods_elsewhere: Vec<Pod>,
+    pub write_failures: Vec<WriteFailure>,
+    /// `None` for files.
+    pub session: Option<Arc<Session>>,
     /// The Nodes are stand-ins.
     pub nodes_unknown: bool,
     /// What could not be checked.
@@ -85,12 +98,17 @@ impl Snapshot {
         }
         self.nodes_unknown = true;
         self.notes.push(format!(
-            "{cause}, so this goes without zones, apart from those that the slices already show. Not checked: that each Pod's Node exists, its zone, and hints under topology-mode Auto"
+            "{cause}, so this goes without zones, apart from those that the slices already show. Not checked: that each Pod's Node exists and is ready, its zone, and hints under topology-mode Auto"
         ));
     }
 
-    pub fn no_such_service(&self, name: &str) -> String {
-        format!("there is no Service {name:?} in {}", self.place)
+    pub fn no_such(&self, kind: &str, name: &str) -> String {
+        format!("there is no {kind} {name:?} in {}", self.place)
+    }
+
+    pub fn pods_in(&self, namespace: &Name) -> &[Pod] {
+        let start = self.pods.partition_point(|pod| pod.namespace < *namespace);
+        &self.pods[start..self.pods.partition_point(|pod| pod.namespace <= *namespace)]
     }
 
     /// The slices that carry the Service's name, whoever manages them.

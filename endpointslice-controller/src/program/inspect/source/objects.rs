@@ -1,15 +1,18 @@
-//! Picks the four kinds out of documents.
-
-use std::collections::HashMap;
+//! Picks the kinds that we use out of documents.
 
 use anyhow::{Context, anyhow, ensure};
+use endpointslice_core::cluster;
 use endpointslice_core::reconciler::Object;
-use k8s_openapi::api::core::v1::{Node, Pod, Service};
+use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::Snapshot;
+use super::apply::Given;
+use super::details::WriteFailure;
 use super::documents::Document;
+use super::tree::KINDS;
 
 /// The kind and API version that a typed list gives to items without their own.
 #[derive(Clone, Copy, Default)]
@@ -22,11 +25,13 @@ struct Inherited<'a> {
 #[derive(Default)]
 pub struct Reader {
     default_namespace: String,
-    pub found: Vec<Object>,
+    /// All but the Services.
+    pub found: Snapshot,
+    pub services: Vec<Given>,
     /// What the last file had that was passed over or is in doubt.
     pub notes: Vec<String>,
-    /// The Services so far, by namespace and name.
-    services: HashMap<String, Value>,
+    /// The name of the file that is being read.
+    file: String,
 }
 
 impl Reader {
@@ -34,18 +39,19 @@ impl Reader {
         Self { default_namespace, ..Self::default() }
     }
 
-    pub fn read(&mut self, documents: Vec<(usize, Document)>) -> anyhow::Result<()> {
+    pub fn read(&mut self, file: &str, documents: Vec<(usize, Document)>) -> anyhow::Result<()> {
+        self.file = file.into();
         let read = |(line, document)| {
-            self.document(document, Inherited::default())
-                .with_context(|| format!("the document at line {line}"))
+            self.document(document, Inherited::default(), &format!("the document at line {line}"))
         };
         documents.into_iter().try_for_each(read)
     }
 
-    fn document(&mut self, document: Document, inherited: Inherited<'_>) -> anyhow::Result<()> {
+    /// `place` is where in its file it is.
+    fn document(&mut self, document: Document, inherited: Inherited<'_>, place: &str) -> anyhow::Result<()> {
         ensure!(
             !document.is_prose,
-            "it is plain text, not a Kubernetes object as from `kubectl get -o yaml`"
+            "{place}: it is plain text, not a Kubernetes object as from `kubectl get -o yaml`"
         );
         let object = Value::Object(document.fields);
         let own = |key: &str| object[key].as_str().filter(|text| !text.is_empty());
@@ -53,37 +59,55 @@ impl Reader {
             // kubectl writes the kind after the items. Helm values and JSON patches have neither field.
             ensure!(
                 document.items.is_none() && object.get("metadata").is_none(),
-                "it has no kind; is the file complete?"
+                "{place}: it has no kind; is the file complete?"
             );
             return Ok(());
         };
         let api_version = own("apiVersion").or(inherited.api_version).map(str::to_owned);
         let Some(item_kind) = kind.strip_suffix("List") else {
-            let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-            return self
-                .object(&kind, api_version.as_deref(), object)
-                .with_context(|| format!("{kind} {name:?}"));
+            let place =
+                format!("{place}: {kind} {:?}", object["metadata"]["name"].as_str().unwrap_or_default());
+            return self.object(&kind, api_version.as_deref(), object, &place).context(place);
         };
         let item_kind = Some(item_kind).filter(|kind| !kind.is_empty());
         let inherited = Inherited { kind: item_kind, api_version: item_kind.and(api_version.as_deref()) };
         for (at, item) in document.items.into_iter().flatten().enumerate() {
-            let item = serde_json::from_str(&item.0).map_err(|_| anyhow!("it is no object"));
-            item.and_then(|item| self.document(item, inherited)).with_context(|| format!("items[{at}]"))?;
+            let place = format!("{place}: items[{at}]");
+            let item = serde_json::from_str(&item.0).map_err(|error| anyhow!("{place}: {error}"))?;
+            self.document(item, inherited, &place)?;
         }
         Ok(())
     }
 
-    fn object(&mut self, kind: &str, api_version: Option<&str>, mut object: Value) -> anyhow::Result<()> {
+    fn object(
+        &mut self,
+        kind: &str,
+        api_version: Option<&str>,
+        mut object: Value,
+        place: &str,
+    ) -> anyhow::Result<()> {
         let expected = if kind == "EndpointSlice" { "discovery.k8s.io/v1" } else { "v1" };
-        if !["Pod", "Service", "Node", "EndpointSlice"].contains(&kind)
-            || api_version.is_some_and(|version| version != expected)
-        {
+        if api_version.is_some_and(|version| version != expected) {
             return Ok(());
         }
-        keep(&mut object, "", &["metadata", "spec", "status", "addressType", "endpoints", "ports"]);
+        if kind == "Event" {
+            self.found.write_failures.extend(typed::<Event>(object).ok().and_then(WriteFailure::of));
+            return Ok(());
+        }
+        if !KINDS.contains(&kind) {
+            return Ok(());
+        }
         for pointer in ["/metadata/labels", "/metadata/annotations", "/spec/selector"] {
             let pairs = object.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flatten();
-            pairs.filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
+            for (key, value) in pairs {
+                ensure!(
+                    value != ".inf" || pointer.ends_with("annotations"),
+                    "the value of {key} reads as a number, and its text is lost: quote it, or put `kind` first"
+                );
+                if value.is_null() {
+                    *value = "".into();
+                }
+            }
         }
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.remove("managedFields");
@@ -95,42 +119,22 @@ impl Reader {
                 return Ok(());
             }
         }
-        let found = match kind {
-            "Pod" => Object::Pod((&typed::<Pod>(trim_pod(object))?).try_into()?),
-            "Service" => Object::Service((&typed::<Service>(self.complete_service(object))?).try_into()?),
-            "Node" => Object::Node((&typed::<Node>(trim_node(object))?).try_into()?),
-            _ => Object::Slice((&typed::<EndpointSlice>(object)?).try_into()?),
-        };
-        self.found.push(found);
-        Ok(())
-    }
-
-    /// A manifest that follows a dump of the same Service keeps what the server assigned, as `kubectl apply` would.
-    fn complete_service(&mut self, mut service: Value) -> Value {
-        let key = format!("{}/{}", service["metadata"]["namespace"], service["metadata"]["name"]);
-        let earlier = self.services.remove(&key).unwrap_or_default();
-        let both = (service["spec"]["ipFamilyPolicy"] == "RequireDualStack").then(|| json!(["IPv4", "IPv6"]));
-        let families = both.unwrap_or_else(|| earlier["spec"]["ipFamilies"].clone());
-        for (part, field, value) in
-            [("metadata", "uid", earlier["metadata"]["uid"].clone()), ("spec", "ipFamilies", families)]
-        {
-            if let Some(part) = service.get_mut(part).and_then(Value::as_object_mut) {
-                part.entry(field).or_insert(value);
+        match kind {
+            "Service" => self.services.push(Given { object, origin: format!("{}: {place}", self.file) }),
+            "Pod" => {
+                let full = typed::<Pod>(trim_pod(object))?;
+                let pod = cluster::Pod::try_from(&full)?;
+                self.found.pod_details.insert((pod.namespace.clone(), pod.name.clone()), full.into());
+                self.found.add(Object::Pod(pod));
             }
+            "Node" => self.found.add(Object::Node((&typed::<Node>(trim_node(object))?).try_into()?)),
+            _ => self.found.add(Object::Slice((&typed::<EndpointSlice>(object)?).try_into()?)),
         }
-        let pairs = [&service["metadata"]["labels"], &service["spec"]["selector"]]
-            .into_iter()
-            .flat_map(Value::as_object)
-            .flatten();
-        for (label, _) in pairs.filter(|(_, value)| *value == ".inf") {
-            self.notes.push(format!("the value of {label} in Service {key} reads as a number, and its text is lost: quote it, or use -o json"));
-        }
-        self.services.insert(key, service.clone());
-        service
+        Ok(())
     }
 }
 
-fn typed<T: DeserializeOwned>(value: Value) -> anyhow::Result<T> {
+pub fn typed<T: DeserializeOwned>(value: Value) -> anyhow::Result<T> {
     serde_path_to_error::deserialize(value).map_err(|error| anyhow!("{error}"))
 }
 
@@ -142,11 +146,25 @@ fn keep(value: &mut Value, pointer: &str, keys: &[&str]) {
 }
 
 fn trim_pod(mut pod: Value) -> Value {
-    keep(&mut pod, "/spec", &["containers", "initContainers", "nodeName", "hostname", "subdomain"]);
-    keep(&mut pod, "/status", &["phase", "conditions", "podIP", "podIPs"]);
-    for list in ["/spec/containers", "/spec/initContainers"] {
+    keep(
+        &mut pod,
+        "/spec",
+        &["containers", "initContainers", "nodeName", "hostname", "subdomain", "readinessGates"],
+    );
+    keep(
+        &mut pod,
+        "/status",
+        &["phase", "conditions", "podIP", "podIPs", "containerStatuses", "initContainerStatuses"],
+    );
+    for list in [
+        "/spec/containers",
+        "/spec/initContainers",
+        "/status/containerStatuses",
+        "/status/initContainerStatuses",
+    ] {
         let containers = pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        containers.for_each(|container| keep(container, "", &["ports", "restartPolicy"]));
+        containers
+            .for_each(|container| keep(container, "", &["ports", "restartPolicy", "name", "ready", "state"]));
     }
     pod
 }

@@ -1,0 +1,101 @@
+//! What `explain` finds, as data. The names of the reasons and verdicts are in its JSON, so they never change.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Verdict {
+    NoTraffic,
+    Degraded,
+    Healthy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Severity {
+    Problem,
+    /// It may be as intended.
+    Hint,
+}
+
+/// In the order in which they are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Reason {
+    ServiceDeleting,
+    InvalidSelector,
+    NoSelector,
+    NoPodsMatch,
+    NotSelected,
+    SlicesOutOfDate,
+    WritesFailing,
+    NoLeader,
+    ForeignEndpoints,
+    SlicesFrozen,
+    PodPending,
+    ContainerNotReady,
+    ReadinessGate,
+    PodNotReady,
+    NodeNotReady,
+    NodeMissing,
+    NoAddress,
+    AddressRefused,
+    NamedPortMissing,
+    TargetPortUndeclared,
+    LocalTrafficPolicy,
+    NearMiss,
+    PodsInOtherNamespace,
+    PodExcluded,
+    SelectorAnnotationIgnored,
+    PodTerminating,
+    PodFinished,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cause {
+    pub reason: Reason,
+    pub severity: Severity,
+    pub message: String,
+    pub advice: String,
+    pub pods: Vec<PodNote>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct PodNote {
+    pub name: String,
+    pub detail: String,
+}
+
+impl Cause {
+    pub fn problem(reason: Reason, message: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self {
+            reason,
+            severity: Severity::Problem,
+            message: message.into(),
+            advice: advice.into(),
+            pods: Vec::new(),
+        }
+    }
+
+    pub fn hint(reason: Reason, message: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { severity: Severity::Hint, ..Self::problem(reason, message, advice) }
+    }
+
+    /// The cause for these Pods, if there are any.
+    pub fn about(self, pods: Vec<PodNote>) -> Option<Self> {
+        (!pods.is_empty()).then_some(Self { pods, ..self })
+    }
+}
+
+impl PodNote {
+    pub fn new(name: impl ToString, detail: impl Into<String>) -> Self {
+        Self { name: name.to_string(), detail: detail.into() }
+    }
+}
+
+impl Verdict {
+    pub fn of(gets_traffic: bool, causes: &[Cause]) -> Self {
+        match causes.iter().any(|cause| cause.severity == Severity::Problem) {
+            _ if !gets_traffic => Self::NoTraffic,
+            true => Self::Degraded,
+            false => Self::Healthy,
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! For how long a Service's slices have been out of date, and why.
+
+use std::time::{Duration, SystemTime};
+
+use endpointslice_core::cluster::Service;
+use endpointslice_core::{Change, Endpoint, Reason as Why, Write};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use kube::ResourceExt;
+
+use super::cause::{Cause, PodNote, Reason};
+use super::lookups::Leases;
+use crate::program::election::notes;
+use crate::program::inspect::source::Snapshot;
+use crate::program::inspect::terminal::count;
+
+/// What is known of the present. Files know nothing of it.
+#[derive(Default)]
+pub struct Present {
+    pub now: Option<SystemTime>,
+    /// How long the differences were seen to last.
+    pub settle_time: Duration,
+    pub leases: Option<Leases>,
+}
+
+fn span(duration: Duration) -> String {
+    format!("{:#}", SignedDuration::from_secs(duration.as_secs().try_into().unwrap_or(i64::MAX)))
+}
+
+fn stamp(time: SystemTime) -> String {
+    Timestamp::try_from(time).map(|time| time.to_string()).unwrap_or_default()
+}
+
+impl Present {
+    fn age(&self, time: SystemTime) -> Option<Duration> {
+        self.now.map(|now| now.duration_since(time).unwrap_or_default())
+    }
+
+    fn when(&self, time: SystemTime) -> String {
+        self.age(time).map_or_else(|| format!("at {}", stamp(time)), |age| format!("{} ago", span(age)))
+    }
+
+    /// A change of readiness has a time. Of a new endpoint we know only that it is no older than its Pod's readiness.
+    fn how_long(&self, snapshot: &Snapshot, service: &Service, changes: &[Change<'_>]) -> String {
+        let pods = snapshot.pods_in(&service.namespace);
+        let changed = |endpoint: &Endpoint| {
+            pods[pods.binary_search_by_key(&&endpoint.target()?.name, |pod| &pod.name).ok()?].ready_changed
+        };
+        let flipped = changes.iter().filter_map(|change| match change {
+            Change::Changed(old, new) if old.conditions().serving != new.conditions().serving => changed(new),
+            _ => None,
+        });
+        let added = changes.iter().filter_map(|change| match change {
+            Change::Added(new) => changed(new).max(service.created),
+            _ => None,
+        });
+        match (flipped.min(), added.min(), self.now) {
+            (Some(time), _, None) => format!(", since {}", stamp(time)),
+            (Some(time), _, Some(_)) => format!(", for {}", span(self.age(time).unwrap_or_default())),
+            (None, Some(time), None) => format!(", since {} at the earliest", stamp(time)),
+            (None, Some(time), Some(_)) => {
+                format!(", for up to {}", span(self.age(time).unwrap_or_default().max(self.settle_time)))
+            }
+            (None, None, Some(_)) if self.settle_time.as_secs() > 0 => {
+                format!(", for at least {}", span(self.settle_time))
+            }
+            (None, None, _) => String::new(),
+        }
+    }
+
+    /// `None` if it has a leader.
+    fn vacancy(&self, lease: &Lease) -> Option<String> {
+        let name = format!("{}/{}", lease.namespace().unwrap_or_default(), lease.name_any());
+        let spec = lease.spec.clone().unwrap_or_default();
+        let Some(renewed) = spec.renew_time.filter(|_| notes::holder(lease).is_some()) else {
+            return Some(format!("Nobody holds the Lease {name}."));
+        };
+        let lasts =
+            Duration::from_secs(spec.lease_duration_seconds.unwrap_or_default().unsigned_abs().into());
+        (self.age(renewed.0.into())? > lasts)
+            .then(|| format!("The Lease {name} was last renewed {}.", self.when(renewed.0.into())))
+    }
+
+    fn no_leader(&self, service: &Service) -> Option<Cause> {
+        let Leases { ours, upstreams } = self.leases.as_ref()?;
+        let is_ours = service.is_annotated() || !ours.is_empty();
+        let vacancies: Vec<String> = (if is_ours { ours } else { upstreams })
+            .iter()
+            .map(|lease| self.vacancy(lease))
+            .collect::<Option<_>>()?;
+        let (message, advice) = match (vacancies.is_empty(), is_ours) {
+            (true, _) => (
+                "No controller that would serve it holds a Lease.".into(),
+                "Start one, unless it runs without leader election.",
+            ),
+            (false, true) => (
+                vacancies.join(" "),
+                "If endpointslice-controller serves this Service, look at its Pods and their logs.",
+            ),
+            (false, false) => (vacancies.join(" "), "Look at kube-controller-manager and its log."),
+        };
+        Some(Cause::problem(Reason::NoLeader, message, advice))
+    }
+}
+
+fn note(change: &Change<'_>) -> PodNote {
+    let state = |endpoint: &Endpoint| if endpoint.is_ready() { "ready" } else { "not ready" };
+    let (endpoint, detail) = match *change {
+        Change::Added(new) => (new, format!("{}, but in no slice yet", state(new))),
+        Change::Removed(old) => {
+            (old, format!("it should be gone, but the slices still show it as {}", state(old)))
+        }
+        Change::Changed(old, new) if old.is_ready() != new.is_ready() => {
+            (new, format!("{}, but the slices still show it as {}", state(new), state(old)))
+        }
+        Change::Changed(_, new) => (new, "its endpoint is out of date".into()),
+    };
+    PodNote::new(
+        endpoint.target().map_or_else(|| endpoint.address().to_string(), |pod| pod.name.to_string()),
+        detail,
+    )
+}
+
+/// A Pod that moves between slices is published, though with the wrong ports or owner.
+fn pod_notes(writes: &[Write]) -> Vec<PodNote> {
+    let mut notes = Vec::new();
+    for write in writes {
+        let changes = write.changes();
+        let moves = matches!(write.reason, Why::Ports | Why::WrongOwner | Why::Oversized | Why::Duplicate);
+        notes.extend(
+            changes.iter().filter(|change| !moves || matches!(change, Change::Changed(..))).map(note),
+        );
+        if let Some(old) = write.previous.as_ref().filter(|old| old.ports != write.slice.ports) {
+            let kept = write
+                .slice
+                .endpoints
+                .iter()
+                .filter(|it| old.endpoints.contains(it))
+                .filter_map(Endpoint::target);
+            notes.extend(kept.map(|pod| {
+                PodNote::new(
+                    &pod.name,
+                    format!("published with {} in place of {}", old.ports, write.slice.ports),
+                )
+            }));
+        }
+    }
+    notes.dedup();
+    notes
+}
+
+pub fn causes(snapshot: &Snapshot, service: &Service, writes: &[Write], present: &Present) -> Vec<Cause> {
+    if writes.is_empty() {
+        return Vec::new();
+    }
+    let failures = snapshot.write_failures.iter().filter(|it| {
+        let is_namesakes =
+            it.service_uid.as_ref().zip(service.uid.as_ref()).is_some_and(|(a, b)| *a != b.to_string());
+        service.namespace == it.namespace.as_str() && service.name == it.service.as_str() && !is_namesakes
+    });
+    let failure = failures.max_by_key(|it| it.last_seen).map(|it| {
+        let when = it.last_seen.map(|time| format!(", last {}", present.when(time))).unwrap_or_default();
+        Cause::problem(
+            Reason::WritesFailing,
+            format!("Writes have failed{when}: {}", it.message),
+            "Raise the quota, or exempt the controller from the policy or webhook, that this names.",
+        )
+    });
+    let why: Vec<Cause> = failure.into_iter().chain(present.no_leader(service)).collect();
+    let changes: Vec<Change<'_>> = writes.iter().flat_map(Write::changes).collect();
+    let message = format!(
+        "The slices are out of date by {}{}.",
+        count(writes.len(), "write"),
+        present.how_long(snapshot, service, &changes)
+    );
+    let advice = if why.is_empty() {
+        "Check that an EndpointSlice controller is on and keeps up, in its log and its metrics."
+    } else {
+        "Remove the cause, which follows."
+    };
+    [Cause { pods: pod_notes(writes), ..Cause::problem(Reason::SlicesOutOfDate, message, advice) }]
+        .into_iter()
+        .chain(why)
+        .collect()
+}

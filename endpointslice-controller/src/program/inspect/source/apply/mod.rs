@@ -1,0 +1,98 @@
+//! Foresees the Services that `kubectl apply` would leave, given a dump and manifests.
+
+mod families;
+mod fields;
+mod merge;
+mod validation;
+
+use std::collections::BTreeMap;
+
+use anyhow::Context;
+use endpointslice_core::cluster::{Pod, Service};
+use k8s_openapi::api::core::v1 as api;
+use serde_json::Value;
+
+use super::objects::typed;
+use families::Stacks;
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// A Service as a file has it.
+pub struct Given {
+    pub object: Value,
+    /// The file and the place in it.
+    pub origin: String,
+}
+
+/// A Service as the server would have it.
+struct Stored {
+    object: Value,
+    last_applied: Value,
+}
+
+impl Given {
+    /// Whether the server has had it, and so has checked and completed it.
+    fn is_dumped(&self) -> bool {
+        ["uid", "resourceVersion"]
+            .iter()
+            .any(|field| self.object["metadata"][field].as_str().is_some_and(|it| !it.is_empty()))
+    }
+
+    fn key(&self) -> String {
+        let text = |field: &str| self.object["metadata"][field].as_str().unwrap_or_default();
+        format!("{}/{}", text("namespace"), text("name"))
+    }
+}
+
+/// Takes the Services in the files' order. What had to be assumed is added to `notes`.
+pub fn resolve(all: Vec<Given>, pods: &[Pod], notes: &mut Vec<String>) -> anyhow::Result<Vec<Service>> {
+    let dumped =
+        all.iter().filter(|given| given.is_dumped()).map(|given| (given.key(), &given.object["spec"]));
+    let stacks = Stacks::judge(dumped, pods);
+    let mut services = BTreeMap::<String, (Stored, Service)>::new();
+    for given in all {
+        let (key, origin, mut remarks) = (given.key(), given.origin.clone(), Vec::new());
+        let earlier = services.remove(&key).map(|(stored, _)| stored);
+        let convert = |stored: Stored| {
+            let service = (&typed::<api::Service>(stored.object.clone())?).try_into()?;
+            Ok((stored, service))
+        };
+        let stored = if given.is_dumped() {
+            Ok(edit(earlier, given.object, &stacks, &mut remarks))
+        } else {
+            apply(earlier, given.object, &stacks, &mut remarks).context("kubectl apply would be refused")
+        };
+        services.insert(key.clone(), stored.and_then(convert).context(origin)?);
+        notes.extend(remarks.into_iter().map(|remark| format!("Service {key}: {remark}")));
+    }
+    Ok(services.into_values().map(|(_, service)| service).collect())
+}
+
+/// A dump replaces what came before. It may be a copy of that, changed by hand.
+fn edit(earlier: Option<Stored>, mut object: Value, stacks: &Stacks, remarks: &mut Vec<String>) -> Stored {
+    if let Some(earlier) = earlier.filter(|it| it.object["metadata"]["uid"] == object["metadata"]["uid"]) {
+        families::complete(Some(&earlier.object["spec"]), &mut object["spec"], stacks, remarks).ok();
+    }
+    let annotation = object["metadata"]["annotations"][LAST_APPLIED].as_str();
+    Stored {
+        last_applied: annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default(),
+        object,
+    }
+}
+
+fn apply(
+    earlier: Option<Stored>,
+    manifest: Value,
+    stacks: &Stacks,
+    remarks: &mut Vec<String>,
+) -> anyhow::Result<Stored> {
+    fields::check(&manifest, remarks)?;
+    typed::<api::Service>(manifest.clone())?;
+    let mut object = match &earlier {
+        Some(earlier) => merge::three_way(earlier.object.clone(), &earlier.last_applied, &manifest),
+        None => manifest.clone(),
+    };
+    validation::check(&typed(object.clone())?)?;
+    families::complete(earlier.as_ref().map(|it| &it.object["spec"]), &mut object["spec"], stacks, remarks)?;
+    Ok(Stored { object, last_applied: manifest })
+}
