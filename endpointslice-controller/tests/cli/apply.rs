@@ -110,3 +110,16 @@ fn scalars_are_read_as_kubectl_reads_them() {
     assert_eq!(slices(&labelled("4e81723"))[0]["metadata"]["labels"]["commit"], "4e81723");
     assert_has(&labelled("1.10").err, &["the value of commit must be text"]);
 }
+
+#[test]
+fn an_edited_copy_of_a_dump_is_checked_too() {
+    let dump = dumped("web", "SingleStack", &["IPv4"]);
+    for (old, new, cause) in
+        [("80}", "80,\"targetport\":1}", "did you mean"), ("IPv4", "IPv6", "that cluster IP is IPv4")]
+    {
+        assert_has(
+            &run(&["plan", "-f-"], dump.clone() + &dump.replace(old, new)).err,
+            &["would be refused", cause],
+        );
+    }
+}

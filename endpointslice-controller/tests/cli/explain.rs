@@ -23,7 +23,7 @@ fn with_service(pointer: &str, key: &str, value: serde_json::Value, without_pods
 fn each_pod_that_gets_no_traffic_has_its_cause_and_problems_come_first() {
     let text = explain(SHOP);
     let in_order = [
-        "Service shop/web is degraded. 1 of 7 matching Pods gets traffic.",
+        "Service shop/web is degraded. 1 of 7 matching Pods serves it.",
         "Problem: The slices are out of date by 2 writes.",
         "failing: not ready, but the slices still show it as ready",
         "misnamed-port: ready, but in no slice yet",
@@ -36,7 +36,7 @@ fn each_pod_that_gets_no_traffic_has_its_cause_and_problems_come_first() {
         "Hint: Pods nearly match the selector.",
         "typo: tier=frnot in place of tier=front",
         "finished: phase Failed",
-        "Traffic goes to healthy.",
+        "It is served by healthy.",
         "web-abcde  IPv4  3/100 endpoints, 3 ready  http:8080/TCP",
     ];
     assert_has(&text, &in_order);
@@ -123,7 +123,7 @@ fn only_a_likely_typo_is_a_near_miss() {
     let unrelated = [json!({ "app": "db" }), json!({ "app": "web2" }), json!({ "tier": "web" }), json!({})];
     let text = explain(&healthy_beside(&unrelated));
     assert!(
-        text.starts_with("Service shop/web is healthy. 1 of 1 matching Pod gets traffic.\n\nPods"),
+        text.starts_with("Service shop/web is healthy. 1 of 1 matching Pod serves it.\n\nPods"),
         "{text}"
     );
     let typos = [json!({ "app": "Web" }), json!({ "ap": "web" })];
@@ -154,12 +154,16 @@ fn a_pod_is_shown_with_its_services_and_slices() {
     };
     let healthy = json("pod/healthy");
     assert_eq!((&healthy["verdict"], &healthy["selectedBy"]), (&json!("Healthy"), &json!(["web"])));
-    let published = json!({ "service": "web", "slice": "web-abcde", "address": "10.1.0.1", "ports": "http:8080/TCP", "state": "ready" });
+    let published = json!({
+        "service": "web", "slice": "web-abcde", "address": "10.1.0.1",
+        "ports": [{ "name": "http", "port": 8080, "protocol": "TCP" }],
+        "conditions": { "ready": true, "serving": true, "terminating": false },
+    });
     assert_eq!(healthy["published"], json!([published]));
     let typo = json("pod/typo");
     assert_eq!(
         [&typo["verdict"], &typo["causes"][0]["reason"], &typo["causes"][1]["reason"]],
-        ["NoTraffic", "NotSelected", "NearMiss"]
+        ["NotServing", "NotSelected", "NearMiss"]
     );
 }
 
@@ -175,9 +179,30 @@ fn a_dump_says_since_when_and_why_slices_are_out_of_date() {
         "kind": "Event", "metadata": {}, "reason": "FailedToUpdateEndpointSlices", "message": "denied by a policy",
         "involvedObject": { "kind": "Service", "namespace": "shop", "name": "web" },
     });
+    let mut old = event.clone();
+    old["lastTimestamp"] = "2026-01-01T00:00:00Z".into();
+    assert!(!explain(&format!("{input}{old}")).contains("denied"));
     assert_has(
         &explain(&format!("{input}{event}")),
         &["2 writes, since 2026-01-02T03:04:05Z.", "failed: denied by a policy"],
+    );
+}
+
+#[test]
+fn a_dump_without_slices_does_not_make_them_out_of_date() {
+    let input = shop_with(|object| {
+        object["kind"] == "Service"
+            || ["healthy", "node-a"].iter().any(|name| object["metadata"]["name"] == *name)
+    });
+    assert_has(&explain(&input), &["is healthy", "Not checked: what is published"]);
+}
+
+#[test]
+fn a_pod_that_someone_else_lists_is_serving() {
+    let input = with_service("/spec", "selector", json!({}), &[]);
+    assert_has(
+        &run(&["explain", "pod/healthy", "-f-"], input).out,
+        &["is healthy. It is selected by 0 Services, and serves 1."],
     );
 }
 

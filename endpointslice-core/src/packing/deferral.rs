@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::family::{Family, SliceId};
 use super::waits::{Class, Waits};
 use super::{Rules, Tick};
-use crate::model::{Address, Ports};
+use crate::model::Ports;
 
 /// A rolling update deletes the old Pod about 0.1 s after the new one is ready, so the two can share a write.
 const ADDITION_DELAY: Duration = Duration::from_millis(250);
@@ -40,8 +40,6 @@ pub(super) struct Deferrals {
     slices: BTreeSet<(Tick, SliceId)>,
     queues: Option<Tick>,
     is_covered: bool,
-    /// The addresses that have turned ready since the last refresh.
-    pub(super) newly_ready: Vec<Address>,
 }
 
 impl Deferrals {
@@ -104,7 +102,6 @@ impl Family {
         if has_flipped || !was_paced {
             changed.extend(self.needs_write.keys());
         }
-        changed.extend(self.shadowing(std::mem::take(&mut deferrals.newly_ready)));
         while let Some(&(_, id)) = deferrals.slices.first().filter(|(until, _)| *until <= pace.now) {
             deferrals.slices.pop_first();
             changed.push(id);
@@ -150,17 +147,11 @@ impl Family {
         }
     }
 
-    /// The slices that still list a former owner of one of these addresses. kube-proxy keeps one endpoint for each
-    /// address, and might keep that one.
-    fn shadowing(&mut self, mut addresses: Vec<Address>) -> Vec<SliceId> {
-        addresses.sort();
-        let mut found = Vec::new();
-        for (&id, diff) in self.needs_write.iter_mut().take_while(|_| !addresses.is_empty()) {
-            if diff.departed.iter().any(|address| addresses.binary_search(address).is_ok()) {
-                diff.waits.is_awaited = true;
-                found.push(id);
-            }
-        }
-        found
+    /// The oldest change that is deferred.
+    pub(super) fn deferred_since(&self) -> Option<Tick> {
+        let diffs = self.deferrals.as_ref()?.slices.iter().filter_map(|(_, id)| self.needs_write.get(id));
+        let queues = self.unplaced.queues().iter().map(|queue| (queue.pressure, queue.since));
+        let all = diffs.map(|diff| (diff.pressure, diff.since)).chain(queues);
+        all.filter(|(pressure, _)| *pressure == Pressure::Deferred).map(|(_, since)| since).min()
     }
 }

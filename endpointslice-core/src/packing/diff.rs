@@ -7,7 +7,7 @@ use super::family::{Entry, Family, SliceId};
 use super::waits::{Class, Waits};
 use super::{Rules, Tick};
 use crate::collections::Tally;
-use crate::model::{Address, Endpoint, Ports, Protocol, Reason};
+use crate::model::{Endpoint, Ports, Protocol, Reason};
 
 /// What becomes of one published copy of an endpoint.
 #[derive(Clone, Copy)]
@@ -39,8 +39,6 @@ pub(super) struct SliceDiff {
     pub(super) keeps_ready: bool,
     pub(super) waits: Waits,
     pub(super) pressure: Pressure,
-    /// The addresses of its unready endpoints that go.
-    pub(super) departed: Vec<Address>,
 }
 
 impl SliceDiff {
@@ -161,6 +159,11 @@ impl Family {
             || !self.by_ports.keys().next().is_some_and(|desired| serve_alike(desired, ports))
     }
 
+    /// kube-proxy keeps one endpoint for each address, and might keep the one that should go.
+    fn has_ready_heir(&self, gone: &Endpoint) -> bool {
+        self.entries_at(gone.address()).any(|entry| entry.ports.is_some() && entry.endpoint.is_ready())
+    }
+
     /// Also returns the net number of endpoints that the slice lends to each zone.
     fn examine(&self, id: SliceId, since: Tick, rules: &Rules) -> (SliceDiff, Tally<crate::model::Name>) {
         let stored = &self.slices[id];
@@ -169,11 +172,11 @@ impl Family {
         let mut cross_zone_hints = Tally::default();
         let mut leaving = BTreeMap::<Ports, Vec<Endpoint>>::new();
         let (mut stays, mut withdrawn, mut keeps_ready) = (0, 0, false);
-        let (mut flaws, mut waits, mut departed) = (Vec::new(), Waits::default(), Vec::new());
+        let (mut flaws, mut waits) = (Vec::new(), Waits::default());
         flaws.extend((reusable && !rules.metadata_is_current(slice)).then_some(Reason::Metadata));
         flaws.extend(stored.is_offered.then_some(Reason::Endpoints));
         flaws.extend(stored.has_repeats.then_some(Reason::Duplicate));
-        let mut is_structural = !flaws.is_empty() || !reusable || slice.endpoints.is_empty();
+        let mut cannot_wait = !flaws.is_empty() || !reusable || slice.endpoints.is_empty();
         for (copy, placement) in slice.endpoints.iter().zip(self.placements(id, rules)) {
             let (desired, flaw) = match placement {
                 Placement::Gone => (None, Some(Reason::Endpoints)),
@@ -197,8 +200,8 @@ impl Family {
                 Some(class) => waits.add(class, since),
                 None => {}
             }
-            is_structural |= matches!(placement, Placement::Extra(_) | Placement::Leaves(..));
-            departed.extend((desired.is_none() && !copy.is_ready()).then(|| copy.address().clone()));
+            cannot_wait |= matches!(placement, Placement::Extra(_) | Placement::Leaves(..));
+            cannot_wait |= desired.is_none() && self.has_ready_heir(copy);
             withdrawn += usize::from(copy.is_ready() && !desired.is_some_and(Endpoint::is_ready));
             match placement {
                 Placement::Stays(desired) => {
@@ -227,7 +230,7 @@ impl Family {
             Some(flaw) if stays > 0 || flaw == Reason::Duplicate => flaw,
             _ => Reason::Unneeded,
         };
-        waits.is_awaited = is_structural;
+        waits.is_awaited = cannot_wait;
         let pressure = Pressure::default();
         (
             SliceDiff {
@@ -241,7 +244,6 @@ impl Family {
                 keeps_ready,
                 waits,
                 pressure,
-                departed,
             },
             cross_zone_hints,
         )

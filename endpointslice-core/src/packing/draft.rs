@@ -38,9 +38,8 @@ impl Family {
         let mut verb = if id.is_some() { Verb::Update } else { Verb::Create };
         let mut reason = diff.map_or(Reason::Hints, |diff| diff.reason);
         let (mut drained, mut places, mut port_change) = (None, false, None);
-        let (mut carried, others_are_ready) =
-            (Carried::default(), !capacity.starved && self.desired_ready > 0);
-        diff.into_iter().for_each(|diff| carried.add_all(&diff.waits, others_are_ready));
+        let mut carried = Carried::default();
+        diff.into_iter().for_each(|diff| carried.add_all(&diff.waits));
         match step {
             Step::Fill(_, ports) => {
                 slice.ports = ports.clone();
@@ -56,7 +55,7 @@ impl Family {
                     drained = (queue.endpoints().len() == placed.clone().count()).then(|| ports.clone());
                     for (endpoint, _) in placed {
                         places = true;
-                        carried.add(Class::of_arrival(endpoint), &queue.waits, others_are_ready);
+                        carried.add(Class::of_arrival(endpoint), &queue.waits);
                     }
                 }
                 slice.endpoints.extend(arrivals.into_iter().map(|(endpoint, _)| endpoint.clone()));

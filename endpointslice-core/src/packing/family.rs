@@ -12,9 +12,10 @@ use super::deferral::{Deferrals, Pace};
 use super::diff::SliceDiff;
 use super::draft::PortChange;
 use super::unplaced::Unplaced;
+use super::waits::Class;
 use super::{Alteration, Rules, Tick};
 use crate::collections::{Arena, Id, SortedSet, Tally};
-use crate::model::{AddressType, Endpoint, Ports, Slice, differing};
+use crate::model::{Address, AddressType, Endpoint, Ports, Slice, differing};
 
 pub(super) type SliceId = Id<Stored>;
 
@@ -46,6 +47,7 @@ pub(super) struct Entry {
 #[derive(Clone, Debug)]
 pub(super) struct Family {
     pub(super) address_type: AddressType,
+    /// Hashed by address alone, so that the backends which share one can be found.
     pub(super) entries: HashTable<Entry>,
     hasher: DefaultHashBuilder,
     pub(super) slices: Arena<Stored>,
@@ -116,7 +118,13 @@ impl Family {
 
     pub(super) fn entry(&self, endpoint: &Endpoint) -> Option<&Entry> {
         self.entries
-            .find(self.hasher.hash_one(endpoint.identity()), |entry| entry.endpoint.is_same_backend(endpoint))
+            .find(self.hasher.hash_one(endpoint.address()), |entry| entry.endpoint.is_same_backend(endpoint))
+    }
+
+    pub(super) fn entries_at<'a>(&'a self, address: &'a Address) -> impl Iterator<Item = &'a Entry> {
+        self.entries
+            .iter_hash(self.hasher.hash_one(address))
+            .filter(move |entry| entry.endpoint.address() == address)
     }
 
     fn ports_hash(&self, ports: &Ports) -> u16 {
@@ -138,7 +146,7 @@ impl Family {
     }
 
     fn slot(&mut self, endpoint: &Endpoint) -> hashbrown::hash_table::OccupiedEntry<'_, Entry> {
-        let hash = |endpoint: &Endpoint| self.hasher.hash_one(endpoint.identity());
+        let hash = |endpoint: &Endpoint| self.hasher.hash_one(endpoint.address());
         self.entries
             .entry(
                 hash(endpoint),
@@ -172,10 +180,17 @@ impl Family {
         }
         entry.ports = Some(ports);
         let new = entry.clone();
+        let class = Class::of_arrival(&new.endpoint);
+        let was_queued_alike = old.copies.is_empty() && Class::of_arrival(&old.endpoint) == class;
+        let queue =
+            old.ports.as_ref().filter(|_| was_queued_alike).and_then(|ports| self.unplaced.get(ports));
+        let changed = queue.and_then(|queue| queue.waits.since(class)).unwrap_or(tick);
         let since = self.dequeue(&old).unwrap_or(tick);
-        self.enqueue(&new, since, tick);
-        if let Some(deferrals) = self.deferrals.as_mut().filter(|_| new.endpoint.is_ready()) {
-            deferrals.newly_ready.push(new.endpoint.address().clone());
+        self.enqueue(&new, since, changed);
+        if self.deferrals.is_some() && new.endpoint.is_ready() {
+            let former = self.entries_at(new.endpoint.address()).filter(|entry| entry.ports.is_none());
+            let shadowing: Vec<SliceId> = former.flat_map(|entry| entry.copies.iter().copied()).collect();
+            shadowing.into_iter().for_each(|id| self.mark_dirty(id, tick));
         }
         self.count(&new, 1, tick);
         self.count(&old, -1, tick);
@@ -415,7 +430,7 @@ impl Family {
             (self.needs_write, self.port_change) = (BTreeMap::new(), None);
         }
         if self.entries.len() < self.entries.capacity() / 4 {
-            self.entries.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.identity()));
+            self.entries.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.address()));
         }
     }
 }

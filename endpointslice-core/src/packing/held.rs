@@ -83,6 +83,8 @@ impl Packer {
 
     /// Wants the held endpoints published again.
     pub(crate) fn release_held(&mut self) {
+        // Deferred, they would ride on the next withdrawal, and have that refused.
+        self.pace.take_if(|_| !self.held.is_empty());
         for (_, Held { rejected: Rejected { endpoint, .. }, ports, since }) in std::mem::take(&mut self.held)
         {
             self.family(endpoint.address().address_type()).desire(endpoint, ports, since);

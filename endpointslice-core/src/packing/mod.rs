@@ -230,6 +230,10 @@ impl Packer {
         }
     }
 
+    pub(crate) fn deferred_since(&self) -> Option<Tick> {
+        self.families.iter().filter_map(Family::deferred_since).min()
+    }
+
     /// When the next deferred change is due.
     pub(crate) fn deferred_until(&self) -> Option<Tick> {
         self.families.iter().filter_map(|family| family.deferrals.as_ref()?.next_deadline()).min()

@@ -37,12 +37,12 @@ impl Class {
         if endpoint.is_ready() || endpoint.conditions().serving { Self::Adds } else { Self::Passive }
     }
 
-    fn effect(self, others_are_ready: bool) -> Effect {
+    fn effect(self) -> Effect {
         match self {
+            Self::Withdraws => Effect::Withdraws,
             Self::Adds => Effect::Adds,
-            Self::EndsDrain if others_are_ready => Effect::Passive,
-            Self::Withdraws | Self::EndsDrain => Effect::Withdraws,
-            Self::Passive => Effect::Passive,
+            // It waits only while others are ready, so all of its waiting is passive.
+            Self::EndsDrain | Self::Passive => Effect::Passive,
         }
     }
 
@@ -106,13 +106,13 @@ impl Waits {
 pub(crate) struct Carried([Option<Tick>; 3]);
 
 impl Carried {
-    pub(super) fn add(&mut self, class: Class, waits: &Waits, others_are_ready: bool) {
-        let oldest = &mut self.0[class.effect(others_are_ready) as usize];
+    pub(super) fn add(&mut self, class: Class, waits: &Waits) {
+        let oldest = &mut self.0[class.effect() as usize];
         *oldest = oldest.iter().copied().chain(waits.since(class)).min();
     }
 
-    pub(super) fn add_all(&mut self, waits: &Waits, others_are_ready: bool) {
-        Class::ALL.into_iter().for_each(|class| self.add(class, waits, others_are_ready));
+    pub(super) fn add_all(&mut self, waits: &Waits) {
+        Class::ALL.into_iter().for_each(|class| self.add(class, waits));
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Effect, Tick)> {

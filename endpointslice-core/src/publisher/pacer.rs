@@ -42,8 +42,4 @@ impl Pacer {
     pub(super) fn is_open(&self) -> bool {
         self.window_closes.is_some()
     }
-
-    pub(super) fn holds_changes(&self) -> bool {
-        self.is_open() || self.alarm.is_some()
-    }
 }

@@ -505,7 +505,9 @@ impl SetState {
             let counts = |since: Option<Tick>| since.is_some_and(|since| since <= checkpoint);
             let backlog = self.packer.backlog().filter(|_| self.is_served());
             let is_unwritten = counts(backlog.map(|it| it.since)) || counts(work.in_doubt_since());
-            let is_stuck = work.is_idle() && (work.retry.has_refusals() || self.mode == Mode::Ending);
+            let is_stuck = work.is_idle()
+                && !counts(self.packer.deferred_since())
+                && (work.retry.has_refusals() || self.mode == Mode::Ending);
             if is_unwritten && !is_stuck {
                 return Progress::Pending;
             }

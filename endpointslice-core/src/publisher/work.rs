@@ -238,7 +238,7 @@ impl Work {
 
     /// Whether it waits for nothing but a retry.
     pub(super) fn is_idle(&self) -> bool {
-        matches!(self.turn, Turn::Idle) && !self.pacer.holds_changes() && !self.is_creating()
+        matches!(self.turn, Turn::Idle) && !self.pacer.is_open() && !self.is_creating()
     }
 
     /// The oldest change whose write is under way, or has left its slice in doubt.

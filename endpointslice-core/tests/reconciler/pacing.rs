@@ -82,7 +82,11 @@ fn what_was_held_goes_out_with_the_last_ready_endpoint() {
     world.pod(deleting(unready(web(0))));
     assert_eq!(world.run_for(ms(100)), []);
     world.pod(unready(web(1)));
-    world.settle();
+    while let Some(request) = world.poll() {
+        assert!(request.delays().all(|(effect, delay)| effect == Effect::Passive || delay < ms(1)));
+        let outcome = world.perform(&request);
+        world.respond(request, outcome);
+    }
     assert!(world.endpoints().iter().all(|endpoint| !endpoint.conditions().serving));
 }
 
@@ -97,16 +101,41 @@ fn nothing_waits_while_a_port_may_lack_ready_endpoints() {
 }
 
 #[test]
-fn a_former_owner_of_an_address_goes_before_the_next_is_ready() {
-    let mut world = World::paced(3, 2);
-    wait_for(&mut world, unready(web(0)));
-    let heir = with(web(7), |pod| pod.ipv4 = web(0).ipv4);
-    wait_for(&mut world, unready(heir.clone()));
-    world.remove(Object::Pod(web(0)));
-    assert_eq!(world.run_for(ms(100)), []);
-    world.pod(heir);
-    world.run_for(ADDITION_DELAY + ms(1));
-    assert!(world.endpoints().iter().all(|endpoint| endpoint.is_ready()));
+fn a_former_owner_of_an_address_does_not_linger_beside_a_ready_one() {
+    for heir_is_first in [false, true] {
+        let mut world = World::paced(3, 2);
+        wait_for(&mut world, unready(web(0)));
+        let heir = with(web(7), |pod| pod.ipv4 = web(0).ipv4);
+        wait_for(&mut world, with(heir.clone(), |pod| pod.ready = heir_is_first));
+        world.remove(Object::Pod(web(0)));
+        assert_eq!(world.run_for(ms(100)).len(), usize::from(heir_is_first));
+        world.pod(heir);
+        world.run_for(ADDITION_DELAY + ms(1));
+        assert!(world.endpoints().iter().all(|endpoint| endpoint.is_ready()));
+    }
+}
+
+#[test]
+fn a_change_to_a_new_endpoint_does_not_restart_its_wait() {
+    let mut world = World::paced(2, 100);
+    world.pod(web(2));
+    world.run_for(ms(200));
+    assert_eq!(wait_for(&mut world, with(web(2), |pod| pod.uid = Some("other".into()))), ms(50));
+}
+
+#[test]
+fn a_refused_endpoint_is_retried_apart_from_withdrawals() {
+    let mut world = World::paced(4, 3);
+    world.server.forbids.push(web(9).ipv4.unwrap().into());
+    world.pod(unready(web(9)));
+    world.pod(web(8));
+    world.run_for(ms(260));
+    world.pod(unready(web(1)));
+    world.settle();
+    world.remove(Object::Pod(web(1)));
+    world.run_for(ms(150));
+    world.pod(unready(web(3)));
+    assert_eq!(outline(&world.settle()), ["update 2"]);
 }
 
 #[test]

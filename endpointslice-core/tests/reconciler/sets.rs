@@ -220,6 +220,24 @@ fn later_changes_do_not_hold_up_a_checkpoint_and_a_refusal_is_told() {
 }
 
 #[test]
+fn a_deferred_change_holds_up_only_the_checkpoints_after_it() {
+    let mut sets = Sets::paced(ms(0), ms(2000));
+    let id = sets.put(set("db", "east").max_endpoints(1), 1..2);
+    let (spare, ports) = machine(9);
+    let spare = spare.with_conditions(endpointslice_core::Conditions::NOT_READY);
+    sets.publisher.put_endpoint(sets.now, id, spare.clone(), ports.clone()).unwrap();
+    sets.run_for(ms(0));
+    sets.server.refuses = vec![Verb::Create];
+    sets.put_machine(id, 2).unwrap();
+    let checkpoint = sets.publisher.checkpoint();
+    sets.run_for(ms(260));
+    sets.publisher.put_endpoint(sets.now, id, spare.with_zone("a"), ports).unwrap();
+    assert_eq!(sets.run_for(ms(0)), []);
+    assert!(matches!(sets.publisher.poll_progress(sets.now, id, checkpoint), Progress::Refused { .. }));
+    assert_eq!(sets.progress(id), Progress::Pending);
+}
+
+#[test]
 fn a_removed_set_still_deletes_a_create_that_lands_late() {
     let mut sets = Sets::new(ms(0));
     let id = sets.put(set("db", "east"), 1..2);

@@ -37,8 +37,8 @@ async fn explain_says_why_each_pod_gets_no_traffic() -> Result<()> {
     for (pod, cause) in &troubled {
         full.assert_line(&[pod.name(), cause]);
     }
-    assert!(full.stdout.starts_with("Service shop/web is degraded. 3 of 9 matching Pods get"), "{full:#?}");
-    full.assert_line(&["Traffic goes to web-0, web-1, web-2"]);
+    assert!(full.stdout.starts_with("Service shop/web is degraded. 3 of 9 matching Pods serve"), "{full:#?}");
+    full.assert_line(&["It is served by web-0, web-1, web-2"]);
     full.assert_line(&["zone a: 4 ready, 2 hinted", "50%"]);
     full.assert_line(&["4/100 endpoints, 3 ready"]);
     full.assert_line(&["Up to date"]);

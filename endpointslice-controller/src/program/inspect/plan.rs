@@ -26,6 +26,9 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
         );
     }
     snapshot.services.retain(|service| names.is_empty() || names.contains(&service.name.as_str()));
+    if snapshot.slices_unknown {
+        snapshot.notes.push("the files hold no EndpointSlices, so every slice counts as new".into());
+    }
     snapshot.notes.iter().for_each(|note| terminal::remark("note", note));
     let (writes, notices) = snapshot.preview(&settings.reconciler)?;
     let writes =

@@ -4,7 +4,8 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Verdict {
-    NoTraffic,
+    /// No traffic reaches a Pod that can answer it.
+    NotServing,
     Degraded,
     Healthy,
 }
@@ -60,6 +61,9 @@ pub struct Cause {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct PodNote {
     pub name: String,
+    /// Only if it is not the Service's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     pub detail: String,
 }
 
@@ -86,14 +90,14 @@ impl Cause {
 
 impl PodNote {
     pub fn new(name: impl ToString, detail: impl Into<String>) -> Self {
-        Self { name: name.to_string(), detail: detail.into() }
+        Self { name: name.to_string(), namespace: None, detail: detail.into() }
     }
 }
 
 impl Verdict {
-    pub fn of(gets_traffic: bool, causes: &[Cause]) -> Self {
+    pub fn of(is_serving: bool, causes: &[Cause]) -> Self {
         match causes.iter().any(|cause| cause.severity == Severity::Problem) {
-            _ if !gets_traffic => Self::NoTraffic,
+            _ if !is_serving => Self::NotServing,
             true => Self::Degraded,
             false => Self::Healthy,
         }

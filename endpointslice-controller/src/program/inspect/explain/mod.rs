@@ -56,7 +56,12 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
     let mut config = settings.reconciler.clone();
     config.delete_orphaned &= std::mem::take(&mut config.services) == Services::All;
     let settle_time = arguments.source.settle_time;
-    let writes = settle::lasting(&snapshot, snapshot.preview(&config)?.0, &config, settle_time).await?;
+    let writes = if snapshot.slices_unknown {
+        snapshot.notes.push("the files hold no EndpointSlices. Not checked: what is published".into());
+        Vec::new()
+    } else {
+        settle::lasting(&snapshot, snapshot.preview(&config)?.0, &config, settle_time).await?
+    };
     let present =
         Present { settle_time, ..look_up(&mut snapshot, &subject, scope, &writes, &config.managed_by).await };
 

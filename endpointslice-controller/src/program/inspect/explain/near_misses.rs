@@ -68,9 +68,11 @@ pub fn causes(
     });
     let excluded = pods().filter_map(|pod| Some(PodNote::new(&pod.name, exclusion(&selector, &pod.labels)?)));
     let elsewhere = snapshot.pods.iter().chain(&snapshot.pods_elsewhere).take_while(|_| matches_nothing);
-    let elsewhere = elsewhere
-        .filter(|pod| !pod.finished && selector.matches(&pod.labels))
-        .map(|pod| PodNote::new(&pod.name, format!("in namespace {}", pod.namespace)));
+    let elsewhere =
+        elsewhere.filter(|pod| !pod.finished && selector.matches(&pod.labels)).map(|pod| PodNote {
+            namespace: Some(pod.namespace.to_string()),
+            ..PodNote::new(&pod.name, format!("in namespace {}", pod.namespace))
+        });
     let found = [
         Cause::hint(
             Reason::NearMiss,

@@ -1,6 +1,7 @@
 //! The verdict on one Pod: which Services select it, and where it is published.
 
 use endpointslice_core::cluster::{Pod, Service};
+use k8s_openapi::api::discovery::v1::{EndpointConditions, EndpointPort, EndpointSlice};
 use serde::Serialize;
 
 use super::cause::{Cause, PodNote, Reason, Verdict};
@@ -29,9 +30,11 @@ pub struct Publication<'a> {
     pub service: &'a str,
     pub slice: &'a str,
     pub address: String,
-    pub ports: String,
-    /// `ready`, `terminating` or `not ready`.
-    pub state: &'static str,
+    pub ports: Vec<EndpointPort>,
+    pub conditions: EndpointConditions,
+    /// The ports and the state, for people.
+    #[serde(skip)]
+    pub text: String,
 }
 
 impl<'a> PodDiagnosis<'a> {
@@ -60,23 +63,33 @@ impl<'a> PodDiagnosis<'a> {
                 }
             }
         }
-        if selecting.is_empty() {
+        let published = publications(snapshot, pod);
+        // Someone else lists it in their slices.
+        let lists_it = |service: &&Service| {
+            let mut own = published
+                .iter()
+                .filter(|it| service.namespace == pod.namespace && service.name == it.service);
+            !service.selects_pods() && own.any(|it| it.conditions.ready == Some(true))
+        };
+        let listing = services.iter().filter(lists_it).count();
+        if selecting.is_empty() && listing == 0 {
             let advice = "Compare its labels with the selectors in `kubectl get services -o wide`.";
             causes.push(Cause::problem(Reason::NotSelected, "No Service selects it.", advice));
             causes.extend(near_misses(pod, services));
         }
         causes.sort_by_key(|cause| (cause.severity, cause.reason));
-        let serving = selecting.iter().filter(|it| it.serving_pods.contains(&pod.name.as_str())).count();
+        let serving =
+            listing + selecting.iter().filter(|it| it.serving_pods.contains(&pod.name.as_str())).count();
         Self {
             namespace: &pod.namespace,
             name: &pod.name,
             verdict: Verdict::of(serving > 0, &causes),
             summary: format!(
-                "It is selected by {}, and gets traffic from {serving}.",
+                "It is selected by {}, and serves {serving}.",
                 count(selecting.len(), "Service")
             ),
             selected_by: selecting.iter().map(|it| it.name).collect(),
-            published: publications(snapshot, pod),
+            published,
             causes,
         }
     }
@@ -102,18 +115,25 @@ fn publications<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Vec<Publication<'a>> {
     let addresses = [pod.ipv4.map(Address::from), pod.ipv6.map(Address::from)];
     let mut found = Vec::new();
     for slice in snapshot.slices.iter().filter(|slice| slice.namespace == pod.namespace) {
-        for endpoint in &slice.endpoints {
+        for (at, endpoint) in slice.endpoints.iter().enumerate() {
             let has_address = || addresses.iter().flatten().any(|address| address == endpoint.address());
             if endpoint
                 .target()
                 .map_or_else(has_address, |target| target.kind == "Pod" && target.name == pod.name)
             {
+                let EndpointSlice { endpoints, ports, .. } = slice.into();
                 found.push(Publication {
                     service: slice.labels.get(Slice::SERVICE_NAME_LABEL).map_or("", |name| name),
                     slice: &slice.name,
                     address: endpoint.address().to_string(),
-                    ports: slice.ports.to_string(),
-                    state: describe::state(endpoint),
+                    ports: ports.unwrap_or_default(),
+                    conditions: endpoints
+                        .into_iter()
+                        .flatten()
+                        .nth(at)
+                        .and_then(|it| it.conditions)
+                        .unwrap_or_default(),
+                    text: format!("{}, {}", slice.ports, describe::state(endpoint)),
                 });
             }
         }

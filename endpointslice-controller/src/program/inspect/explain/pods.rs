@@ -137,7 +137,7 @@ fn cause(reason: Reason, service: &Service, any_serving: bool) -> Cause {
             "Look at the controller that sets this condition, often a load balancer's.",
         ),
         Reason::NodeNotReady => (
-            "Pods say Ready on Nodes that are NotReady, so they get traffic that they may not answer.",
+            "Pods are published as ready on Nodes that are NotReady, so their traffic may go unanswered.",
             "Repair or drain the Nodes. If this lasts, look at kube-controller-manager's node lifecycle controller.",
         ),
         Reason::NodeMissing => {

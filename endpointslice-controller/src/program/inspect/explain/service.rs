@@ -22,7 +22,7 @@ pub struct Diagnosis<'a> {
     pub verdict: Verdict,
     pub summary: String,
     pub matching_pods: usize,
-    /// Those that get traffic.
+    /// Those that get traffic and can answer it.
     pub serving_pods: Vec<&'a str>,
     pub causes: Vec<Cause>,
     #[serde(skip)]
@@ -58,12 +58,14 @@ impl<'a> Diagnosis<'a> {
         let published = slices.iter().flat_map(|slice| &slice.endpoints);
         let ready: HashSet<&Address> = published.filter(|it| it.is_ready()).map(Endpoint::address).collect();
         let is_published = |it: &Selected<'_>| {
-            writes.is_empty() || it.endpoints.iter().any(|it| ready.contains(it.address()))
+            (writes.is_empty() && !service.deleting)
+                || it.endpoints.iter().any(|it| ready.contains(it.address()))
         };
         let serving: Vec<&Selected<'a>> =
             selected.iter().filter(|it| it.is_serving && is_published(it)).collect();
 
         let mut causes = own_causes(service, selected.is_empty(), &slices, config);
+        causes.retain(|cause| cause.reason != Reason::NoSelector || !snapshot.slices_unknown);
         causes.extend(staleness::causes(snapshot, service, writes, present));
         causes.extend(pods::causes(service, &selected));
         if service.selects_pods() {
@@ -76,14 +78,16 @@ impl<'a> Diagnosis<'a> {
         }
         causes.extend(local_policy(snapshot, service, &serving));
 
-        let (gets_traffic, summary) = if service.external_name {
+        let (is_serving, summary) = if service.external_name {
             (true, "It is of type ExternalName, and needs no slices.".into())
         } else if service.selects_pods() {
-            let verb = if serving.len() == 1 { "gets" } else { "get" };
+            let verb = if serving.len() == 1 { "serves" } else { "serve" };
             (
                 !serving.is_empty(),
-                format!("{} of {} {verb} traffic.", serving.len(), count(selected.len(), "matching Pod")),
+                format!("{} of {} {verb} it.", serving.len(), count(selected.len(), "matching Pod")),
             )
+        } else if snapshot.slices_unknown {
+            (true, "It selects no Pods.".into())
         } else {
             (
                 !ready.is_empty(),
@@ -93,7 +97,7 @@ impl<'a> Diagnosis<'a> {
         let mut diagnosis = Self {
             namespace: &service.namespace,
             name: &service.name,
-            verdict: Verdict::of(gets_traffic, &causes),
+            verdict: Verdict::of(is_serving, &causes),
             summary,
             matching_pods: selected.len(),
             serving_pods: serving.iter().map(|it| it.pod.name.as_str()).collect(),

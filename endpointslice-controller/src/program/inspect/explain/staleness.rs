@@ -40,31 +40,18 @@ impl Present {
         self.age(time).map_or_else(|| format!("at {}", stamp(time)), |age| format!("{} ago", span(age)))
     }
 
-    /// A change of readiness has a time. Of a new endpoint we know only that it is no older than its Pod's readiness.
-    fn how_long(&self, snapshot: &Snapshot, service: &Service, changes: &[Change<'_>]) -> String {
-        let pods = snapshot.pods_in(&service.namespace);
-        let changed = |endpoint: &Endpoint| {
-            pods[pods.binary_search_by_key(&&endpoint.target()?.name, |pod| &pod.name).ok()?].ready_changed
-        };
-        let flipped = changes.iter().filter_map(|change| match change {
-            Change::Changed(old, new) if old.conditions().serving != new.conditions().serving => changed(new),
-            _ => None,
-        });
-        let added = changes.iter().filter_map(|change| match change {
-            Change::Added(new) => changed(new).max(service.created),
-            _ => None,
-        });
-        match (flipped.min(), added.min(), self.now) {
-            (Some(time), _, None) => format!(", since {}", stamp(time)),
-            (Some(time), _, Some(_)) => format!(", for {}", span(self.age(time).unwrap_or_default())),
-            (None, Some(time), None) => format!(", since {} at the earliest", stamp(time)),
-            (None, Some(time), Some(_)) => {
+    fn how_long(&self, start: Option<Start>) -> String {
+        match (start, self.now) {
+            (Some(Start::At(time)), None) => format!(", since {}", stamp(time)),
+            (Some(Start::At(time)), Some(_)) => format!(", for {}", span(self.age(time).unwrap_or_default())),
+            (Some(Start::NoSoonerThan(time)), None) => format!(", since {} at the earliest", stamp(time)),
+            (Some(Start::NoSoonerThan(time)), Some(_)) => {
                 format!(", for up to {}", span(self.age(time).unwrap_or_default().max(self.settle_time)))
             }
-            (None, None, Some(_)) if self.settle_time.as_secs() > 0 => {
+            (None, Some(_)) if self.settle_time.as_secs() > 0 => {
                 format!(", for at least {}", span(self.settle_time))
             }
-            (None, None, _) => String::new(),
+            (None, _) => String::new(),
         }
     }
 
@@ -81,29 +68,63 @@ impl Present {
             .then(|| format!("The Lease {name} was last renewed {}.", self.when(renewed.0.into())))
     }
 
-    fn no_leader(&self, service: &Service) -> Option<Cause> {
-        let Leases { ours, upstreams } = self.leases.as_ref()?;
-        let is_ours = service.is_annotated() || !ours.is_empty();
-        let vacancies: Vec<String> = (if is_ours { ours } else { upstreams })
-            .iter()
-            .map(|lease| self.vacancy(lease))
-            .collect::<Option<_>>()?;
-        let (message, advice) = match (vacancies.is_empty(), is_ours) {
-            (true, _) => (
-                "No controller that would serve it holds a Lease.".into(),
-                "Start one, unless it runs without leader election.",
-            ),
-            (false, true) => (
-                vacancies.join(" "),
-                "If endpointslice-controller serves this Service, look at its Pods and their logs.",
-            ),
-            (false, false) => (vacancies.join(" "), "Look at kube-controller-manager and its log."),
+    /// A Lease of ours does not say whether it serves all Services, so upstream's may be the one that counts.
+    fn no_leader(&self, service: &Service) -> Vec<Cause> {
+        let Some(Leases { ours, upstreams }) = &self.leases else { return Vec::new() };
+        let upstreams = if service.is_annotated() { &[][..] } else { upstreams };
+        if ours.is_empty() && upstreams.is_empty() {
+            let advice = "Start one, unless it runs without leader election.";
+            return vec![Cause::problem(
+                Reason::NoLeader,
+                "No controller that would serve it holds a Lease.",
+                advice,
+            )];
+        }
+        let vacant = |(leases, program): (&[Lease], &str)| {
+            let vacancies: Vec<String> =
+                leases.iter().map(|lease| self.vacancy(lease)).collect::<Option<_>>()?;
+            let advice = format!("If {program} serves this Service, look at its Pods and their logs.");
+            (!leases.is_empty()).then(|| Cause::problem(Reason::NoLeader, vacancies.join(" "), advice))
         };
-        Some(Cause::problem(Reason::NoLeader, message, advice))
+        [(&ours[..], "endpointslice-controller"), (upstreams, "kube-controller-manager")]
+            .into_iter()
+            .filter_map(vacant)
+            .collect()
     }
 }
 
-fn note(change: &Change<'_>) -> PodNote {
+/// When the slices fell behind.
+#[derive(Clone, Copy)]
+enum Start {
+    At(SystemTime),
+    NoSoonerThan(SystemTime),
+}
+
+impl Start {
+    /// A change of readiness has a time. Of a new endpoint we know only that it is no older than its Pod's readiness.
+    fn of(snapshot: &Snapshot, service: &Service, changes: &[Change<'_>]) -> Option<Self> {
+        let pods = snapshot.pods_in(&service.namespace);
+        let changed = |endpoint: &Endpoint| {
+            pods[pods.binary_search_by_key(&&endpoint.target()?.name, |pod| &pod.name).ok()?].ready_changed
+        };
+        let flipped = changes.iter().filter_map(|change| match change {
+            Change::Changed(old, new) if old.conditions().serving != new.conditions().serving => changed(new),
+            _ => None,
+        });
+        let added = changes.iter().filter_map(|change| match change {
+            Change::Added(new) => changed(new).max(service.created),
+            _ => None,
+        });
+        flipped.min().map(Self::At).or_else(|| added.min().map(Self::NoSoonerThan))
+    }
+
+    fn is_after(self, other: SystemTime) -> bool {
+        let (Self::At(time) | Self::NoSoonerThan(time)) = self;
+        time > other
+    }
+}
+
+fn note(change: &Change<'_>) -> Option<PodNote> {
     let state = |endpoint: &Endpoint| if endpoint.is_ready() { "ready" } else { "not ready" };
     let (endpoint, detail) = match *change {
         Change::Added(new) => (new, format!("{}, but in no slice yet", state(new))),
@@ -115,10 +136,7 @@ fn note(change: &Change<'_>) -> PodNote {
         }
         Change::Changed(_, new) => (new, "its endpoint is out of date".into()),
     };
-    PodNote::new(
-        endpoint.target().map_or_else(|| endpoint.address().to_string(), |pod| pod.name.to_string()),
-        detail,
-    )
+    Some(PodNote::new(&endpoint.target()?.name, detail))
 }
 
 /// A Pod that moves between slices is published, though with the wrong ports or owner.
@@ -128,7 +146,7 @@ fn pod_notes(writes: &[Write]) -> Vec<PodNote> {
         let changes = write.changes();
         let moves = matches!(write.reason, Why::Ports | Why::WrongOwner | Why::Oversized | Why::Duplicate);
         notes.extend(
-            changes.iter().filter(|change| !moves || matches!(change, Change::Changed(..))).map(note),
+            changes.iter().filter(|change| !moves || matches!(change, Change::Changed(..))).filter_map(note),
         );
         if let Some(old) = write.previous.as_ref().filter(|old| old.ports != write.slice.ports) {
             let kept = write
@@ -153,26 +171,26 @@ pub fn causes(snapshot: &Snapshot, service: &Service, writes: &[Write], present:
     if writes.is_empty() {
         return Vec::new();
     }
+    let changes: Vec<Change<'_>> = writes.iter().flat_map(Write::changes).collect();
+    let start = Start::of(snapshot, service, &changes);
     let failures = snapshot.write_failures.iter().filter(|it| {
         let is_namesakes =
             it.service_uid.as_ref().zip(service.uid.as_ref()).is_some_and(|(a, b)| *a != b.to_string());
         service.namespace == it.namespace.as_str() && service.name == it.service.as_str() && !is_namesakes
     });
+    let failures =
+        failures.filter(|it| !start.zip(it.last_seen).is_some_and(|(start, seen)| start.is_after(seen)));
     let failure = failures.max_by_key(|it| it.last_seen).map(|it| {
         let when = it.last_seen.map(|time| format!(", last {}", present.when(time))).unwrap_or_default();
         Cause::problem(
             Reason::WritesFailing,
             format!("Writes have failed{when}: {}", it.message),
-            "Raise the quota, or exempt the controller from the policy or webhook, that this names.",
+            "If this names a quota, raise it. If it names a policy or a webhook, exempt the controller.",
         )
     });
     let why: Vec<Cause> = failure.into_iter().chain(present.no_leader(service)).collect();
-    let changes: Vec<Change<'_>> = writes.iter().flat_map(Write::changes).collect();
-    let message = format!(
-        "The slices are out of date by {}{}.",
-        count(writes.len(), "write"),
-        present.how_long(snapshot, service, &changes)
-    );
+    let message =
+        format!("The slices are out of date by {}{}.", count(writes.len(), "write"), present.how_long(start));
     let advice = if why.is_empty() {
         "Check that an EndpointSlice controller is on and keeps up, in its log and its metrics."
     } else {

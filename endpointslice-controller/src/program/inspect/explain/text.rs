@@ -19,7 +19,7 @@ const DETAILS: usize = 8;
 
 fn verdict(report: &mut Report, subject: &str, verdict: Verdict, summary: &str) {
     let (tone, state) = match verdict {
-        Verdict::NoTraffic => (Tone::Bad, "gets no traffic"),
+        Verdict::NotServing => (Tone::Bad, "is not serving"),
         Verdict::Degraded => (Tone::Notable, "is degraded"),
         Verdict::Healthy => (Tone::Good, "is healthy"),
     };
@@ -80,7 +80,7 @@ pub fn details(report: &mut Report, snapshot: &Snapshot, diagnosis: &Diagnosis<'
             );
         }
         if !diagnosis.serving_pods.is_empty() {
-            report.line(Tone::Good, format!("  Traffic goes to {}.", some_of(&diagnosis.serving_pods)));
+            report.line(Tone::Good, format!("  It is served by {}.", some_of(&diagnosis.serving_pods)));
         }
         let live: Vec<&Slice> = diagnosis
             .slices
@@ -134,7 +134,7 @@ pub fn pod(report: &mut Report, diagnosis: &PodDiagnosis<'_>) {
     for it in &diagnosis.published {
         report.line(
             Tone::Plain,
-            format!("  {} of Service {}: {} {}, {}", it.slice, it.service, it.address, it.ports, it.state),
+            format!("  {} of Service {}: {} {}", it.slice, it.service, it.address, it.text),
         );
     }
     if diagnosis.published.is_empty() {

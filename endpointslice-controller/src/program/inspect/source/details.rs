@@ -73,7 +73,8 @@ impl WriteFailure {
             namespace: about.namespace?,
             service: about.name?,
             service_uid: about.uid,
-            message: event.message?,
+            // Upstream reports each conflict, and gets past it at the next try.
+            message: event.message.filter(|text| !text.contains("the object has been modified"))?,
             last_seen: event.last_timestamp.map(|time| time.0.into()),
         })
     }

@@ -46,9 +46,7 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
     } else if snapshot.nodes.is_empty() {
         snapshot.stand_in_for_nodes("the files hold no Nodes");
     }
-    if snapshot.slices.is_empty() {
-        snapshot.notes.push("the files hold no EndpointSlices, so every slice counts as new".into());
-    }
+    snapshot.slices_unknown = snapshot.slices.is_empty();
     Ok(snapshot)
 }
 

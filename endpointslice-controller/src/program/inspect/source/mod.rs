@@ -49,6 +49,8 @@ pub struct Snapshot {
     pub session: Option<Arc<Session>>,
     /// The Nodes are stand-ins.
     pub nodes_unknown: bool,
+    /// The files hold none.
+    pub slices_unknown: bool,
     /// What could not be checked.
     pub notes: Vec<String>,
     /// Where we looked, for messages.

@@ -57,27 +57,38 @@ pub fn resolve(all: Vec<Given>, pods: &[Pod], notes: &mut Vec<String>) -> anyhow
             let service = (&typed::<api::Service>(stored.object.clone())?).try_into()?;
             Ok((stored, service))
         };
-        let stored = if given.is_dumped() {
-            Ok(edit(earlier, given.object, &stacks, &mut remarks))
-        } else {
-            apply(earlier, given.object, &stacks, &mut remarks).context("kubectl apply would be refused")
-        };
+        let stored =
+            if given.is_dumped() { replace } else { apply }(earlier, given.object, &stacks, &mut remarks);
+        let stored = stored.context("kubectl apply would be refused");
         services.insert(key.clone(), stored.and_then(convert).context(origin)?);
         notes.extend(remarks.into_iter().map(|remark| format!("Service {key}: {remark}")));
     }
     Ok(services.into_values().map(|(_, service)| service).collect())
 }
 
-/// A dump replaces what came before. It may be a copy of that, changed by hand.
-fn edit(earlier: Option<Stored>, mut object: Value, stacks: &Stacks, remarks: &mut Vec<String>) -> Stored {
-    if let Some(earlier) = earlier.filter(|it| it.object["metadata"]["uid"] == object["metadata"]["uid"]) {
-        families::complete(Some(&earlier.object["spec"]), &mut object["spec"], stacks, remarks).ok();
+/// A dump replaces what came before. If it differs from that under the same version, it was edited, and is checked.
+fn replace(
+    earlier: Option<Stored>,
+    mut object: Value,
+    stacks: &Stacks,
+    remarks: &mut Vec<String>,
+) -> anyhow::Result<Stored> {
+    let is_original = |it: &Stored| {
+        let is_kept = |field: &str| {
+            object["metadata"][field].is_null() || object["metadata"][field] == it.object["metadata"][field]
+        };
+        is_kept("uid") && is_kept("resourceVersion") && it.object != object
+    };
+    if let Some(original) = earlier.filter(is_original) {
+        fields::check(&object, remarks)?;
+        validation::check(&typed(object.clone())?)?;
+        families::complete(Some(&original.object["spec"]), &mut object["spec"], stacks, remarks)?;
     }
     let annotation = object["metadata"]["annotations"][LAST_APPLIED].as_str();
-    Stored {
+    Ok(Stored {
         last_applied: annotation.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default(),
         object,
-    }
+    })
 }
 
 fn apply(

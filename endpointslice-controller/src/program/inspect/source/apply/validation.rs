@@ -60,6 +60,10 @@ pub fn check(service: &Service) -> anyhow::Result<()> {
         !ports.is_empty() || is_headless || kind == Some("ExternalName"),
         "spec.ports is required, unless the Service is headless"
     );
+    ensure!(
+        kind != Some("ExternalName") || spec.external_name.is_some_and(|name| !name.is_empty()),
+        "a Service of type ExternalName needs spec.externalName"
+    );
     let (mut names, mut numbers) = (HashSet::new(), HashSet::new());
     for (at, port) in ports.iter().enumerate() {
         let name = port.name.as_deref().unwrap_or_default();
