@@ -127,13 +127,12 @@ fn a_change_to_a_new_endpoint_does_not_restart_its_wait() {
 fn a_refused_endpoint_is_retried_apart_from_withdrawals() {
     let mut world = World::paced(4, 3);
     world.server.forbids.push(web(9).ipv4.unwrap().into());
+    // A deferred change to the other slice keeps the set paced.
+    wait_for(&mut world, unready(web(1)));
+    world.remove(Object::Pod(web(1)));
     world.pod(unready(web(9)));
     world.pod(web(8));
-    world.run_for(ms(260));
-    world.pod(unready(web(1)));
-    world.settle();
-    world.remove(Object::Pod(web(1)));
-    world.run_for(ms(150));
+    world.run_for(ms(400));
     world.pod(unready(web(3)));
     assert_eq!(outline(&world.settle()), ["update 2"]);
 }
