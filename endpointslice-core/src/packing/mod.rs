@@ -28,6 +28,7 @@ mod held;
 mod naming;
 mod obstacles;
 mod rules;
+mod survivors;
 #[cfg(test)]
 mod tests;
 mod unplaced;
@@ -244,6 +245,7 @@ impl Packer {
     }
 
     pub(crate) fn refresh(&mut self) {
+        self.review_losses();
         self.families
             .retain(|family| !family.is_empty() || self.rules.placeholders.contains(&family.address_type));
         for family in &mut self.families {

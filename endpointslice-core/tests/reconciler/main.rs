@@ -18,5 +18,6 @@ mod server;
 mod sets;
 mod sets_simulation;
 mod simulation;
+mod survival;
 mod trigger_time;
 mod world;

@@ -79,6 +79,14 @@ fn expected(server: &Server, service: &Service, pod: &Pod, family: AddressType) 
     Some((endpoint, ports.collect()))
 }
 
+/// The endpoints that a Service should have in one family.
+pub fn wanted(server: &Server, service: &Service, family: AddressType) -> Vec<(Endpoint, Ports)> {
+    if !has_selector(service) || service.external_name || !service.families.contains(&family) {
+        return Vec::new();
+    }
+    server.pods().filter_map(|pod| expected(server, service, pod, family)).collect()
+}
+
 /// Panics unless every Service's slices are exactly right.
 pub fn check(server: &Server, config: &Config) {
     for service in server.services().filter(|service| {
@@ -119,7 +127,7 @@ pub fn check(server: &Server, config: &Config) {
 }
 
 fn check_family(server: &Server, service: &Service, family: AddressType, slices: Vec<&Slice>) {
-    let wanted: Vec<_> = server.pods().filter_map(|pod| expected(server, service, pod, family)).collect();
+    let wanted = wanted(server, service, family);
     let empty: Vec<usize> =
         slices.iter().filter(|slice| slice.endpoints.is_empty()).map(|slice| slice.ports.len()).collect();
     assert_eq!(empty, vec![0; usize::from(wanted.is_empty())], "placeholders of {}", service.name);

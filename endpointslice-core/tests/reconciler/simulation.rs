@@ -60,7 +60,7 @@ impl Simulation {
         match self.rng.u16(..1000) {
             0..170 => chaos::change(&mut self.world.server, &mut self.rng),
             170..450 => (0..self.rng.u8(1..4)).for_each(|_| self.feed(kind)),
-            450..610 => self.in_flight.extend(self.world.poll().map(|request| (request, None))),
+            450..610 => self.poll(),
             610..900 => self.advance_request(),
             900..950 => self.world.now += ms(self.rng.u64(..700)),
             950..965 => self.start_list(kind),
@@ -75,6 +75,14 @@ impl Simulation {
             995..998 => self.backup = Some(self.world.server.clone()),
             _ => self.restore(),
         }
+    }
+
+    fn poll(&mut self) {
+        let Some(request) = self.world.poll() else { return };
+        if self.in_flight.is_empty() && self.listings.iter().all(Option::is_none) {
+            self.world.check_survival(&request);
+        }
+        self.in_flight.push((request, None));
     }
 
     fn start_list(&mut self, kind: usize) {

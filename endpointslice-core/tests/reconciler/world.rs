@@ -8,6 +8,7 @@ use endpointslice_core::{Endpoint, Slice, Write};
 
 use crate::objects::{node, pod, service, with};
 use crate::server::{Event, KINDS, Server};
+use crate::survival;
 
 /// More requests than this without a pause mean a write loop.
 const STEP_LIMIT: usize = 2000;
@@ -136,6 +137,14 @@ impl World {
         request
     }
 
+    /// Holds a request to [`survival::check`], if the reconciler has seen all that it should have judged by.
+    pub fn check_survival(&self, request: &Request) {
+        let has_seen_all = (0..4).all(|kind| self.cursors[kind] == self.server.logs[kind].len());
+        if has_seen_all && !self.server.forbids.is_empty() {
+            survival::check(&self.server, &self.config, request);
+        }
+    }
+
     /// Has the server carry out a request, as a worker would.
     pub fn perform(&mut self, request: &Request) -> Outcome {
         if request.needs_service_check() && !self.server.has(request.service()) {
@@ -151,6 +160,7 @@ impl World {
     /// Makes one request from start to end, and returns it if it was a write.
     pub fn step(&mut self) -> Option<Option<Write>> {
         let request = self.poll()?;
+        self.check_survival(&request);
         let write = if let Action::Write(write) = request.action() { Some((**write).clone()) } else { None };
         let outcome = self.perform(&request);
         self.respond(request, outcome);

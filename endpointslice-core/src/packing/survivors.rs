@@ -1,0 +1,113 @@
+//! Whether healthy endpoints may be dropped from a slice that a policy would otherwise freeze.
+//!
+//! The answer follows from the wanted endpoints and the stored slices alone, so no edit, retry or restart resets it.
+
+use hashbrown::{HashMap, HashSet};
+
+use crate::model::{AddressType, Endpoint, Identity, Name, Port, Ports, Slice};
+
+/// The clients that choose among the same endpoints.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Clients<'a> {
+    family: AddressType,
+    port_name: Option<&'a Name>,
+    place: Place<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Place<'a> {
+    Anywhere,
+    /// Under a `Local` traffic policy.
+    OnNode(&'a Name),
+    /// They follow these hints, and use other endpoints only once none has them.
+    HintedZone(&'a Name),
+    HintedNode(&'a Name),
+}
+
+#[derive(Default)]
+struct Count {
+    should_be_ready: usize,
+    survivors: usize,
+}
+
+/// One set, as it would be without some healthy endpoints.
+pub(super) struct Survivors<'a> {
+    /// What the source wants, held back or not.
+    pub(super) wanted: HashMap<Identity, &'a Ports>,
+    pub(super) slices: Vec<&'a Slice>,
+    pub(super) dropped: HashSet<Identity>,
+    pub(super) is_node_local: bool,
+}
+
+impl Survivors<'_> {
+    /// Whether each drop lets a withdrawal through, and every client keeps half of what it should have.
+    pub(super) fn are_enough(&self) -> bool {
+        let drops_from = |slice: &Slice| slice.endpoints.iter().any(|copy| self.is_dropped(copy));
+        self.slices.iter().all(|slice| !drops_from(slice) || self.has_withdrawal(slice))
+            && self.each_client_keeps_half()
+    }
+
+    fn is_dropped(&self, endpoint: &Endpoint) -> bool {
+        self.dropped.contains(&Identity(endpoint.clone()))
+    }
+
+    fn has_withdrawal(&self, slice: &Slice) -> bool {
+        slice.endpoints.iter().filter(|copy| copy.is_ready()).any(|copy| {
+            match self.wanted.get_key_value(&Identity(copy.clone())) {
+                Some((Identity(wanted), _)) => !wanted.is_ready(),
+                None => true,
+            }
+        })
+    }
+
+    fn each_client_keeps_half(&self) -> bool {
+        let mut published = HashMap::<Identity, Vec<&Ports>>::new();
+        for slice in &self.slices {
+            for copy in slice.endpoints.iter().filter(|copy| copy.is_ready() && !self.is_dropped(copy)) {
+                published.entry(Identity(copy.clone())).or_default().push(&slice.ports);
+            }
+        }
+        let mut counts = HashMap::<Clients<'_>, Count>::new();
+        let mut affected = HashSet::new();
+        for (identity, ports) in self.wanted.iter().filter(|(identity, _)| identity.0.is_ready()) {
+            let stored_ports = published.get(identity).map_or(&[][..], Vec::as_slice);
+            for port in ports.iter().map(Some).chain(ports.is_empty().then_some(None)) {
+                let survives = stored_ports.iter().any(|stored| serves(stored, port));
+                for clients in self.clients_of(&identity.0, port) {
+                    let count = counts.entry(clients).or_default();
+                    count.should_be_ready += 1;
+                    count.survivors += usize::from(survives);
+                    if self.dropped.contains(identity) {
+                        affected.insert(clients);
+                    }
+                }
+            }
+        }
+        affected.iter().all(|clients| {
+            let count = &counts[clients];
+            let follows_hints = matches!(clients.place, Place::HintedZone(_) | Place::HintedNode(_));
+            2 * count.survivors >= count.should_be_ready || (follows_hints && count.survivors == 0)
+        })
+    }
+
+    fn clients_of<'e>(&self, endpoint: &'e Endpoint, port: Option<&'e Port>) -> Vec<Clients<'e>> {
+        let mut places = vec![Place::Anywhere];
+        if self.is_node_local {
+            places.extend(endpoint.node().map(Place::OnNode));
+        }
+        places.extend(endpoint.for_zones().iter().map(Place::HintedZone));
+        places.extend(endpoint.for_nodes().iter().map(Place::HintedNode));
+        let family = endpoint.address().address_type();
+        let port_name = port.map(|port| &port.name);
+        places.into_iter().map(|place| Clients { family, port_name, place }).collect()
+    }
+}
+
+/// A headless Service may have no port, and then the address alone serves.
+fn serves(stored: &Ports, wanted: Option<&Port>) -> bool {
+    let Some(wanted) = wanted else { return true };
+    match stored.binary_search_by(|port| port.name.cmp(&wanted.name)) {
+        Ok(at) => (stored[at].protocol, stored[at].number) == (wanted.protocol, wanted.number),
+        Err(_) => false,
+    }
+}
