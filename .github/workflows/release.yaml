@@ -12,7 +12,7 @@ permissions:
   contents: read
 
 jobs:
-  build:
+  image:
     strategy:
       matrix:
         include:
@@ -25,19 +25,35 @@ jobs:
       - uses: actions/checkout@v4
       - run: sudo apt-get update && sudo apt-get install -y buildah
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - name: Build the image and the program
-        run: |
-          image/build "dist/endpointslice-controller-$ARCH.oci.tar"
-          image/stage rootfs
-          test "v$(rootfs/endpointslice-controller --version | cut -d' ' -f2)" = "$GITHUB_REF_NAME"
-          tar -czf "dist/endpointslice-controller-linux-$ARCH.tar.gz" LICENSE -C rootfs endpointslice-controller
+      - run: image/build "dist/endpointslice-controller-$ARCH.oci.tar"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.arch }}
+          name: image-${{ matrix.arch }}
+          path: dist
+
+  program:
+    strategy:
+      matrix:
+        include:
+          - { arch: amd64, runner: ubuntu-24.04 }
+          - { arch: arm64, runner: ubuntu-24.04-arm }
+    runs-on: ${{ matrix.runner }}
+    # For its older glibc.
+    container: rust:1.95-bookworm
+    env:
+      TARBALL: dist/endpointslice-controller-linux-${{ matrix.arch }}.tar.gz
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          image/tarball "$TARBALL"
+          test "v$(target/release/endpointslice-controller --version | cut -d' ' -f2)" = "$GITHUB_REF_NAME"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: program-${{ matrix.arch }}
           path: dist
 
   publish:
-    needs: build
+    needs: [image, program]
     runs-on: ubuntu-24.04
     permissions:
       contents: write

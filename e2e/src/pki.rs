@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, Issuer, KeyPair};
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -34,6 +34,13 @@ pub(crate) fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+fn authority_params() -> CertificateParams {
+    let mut authority = CertificateParams::default();
+    authority.distinguished_name.push(DnType::CommonName, "e2e authority");
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority
+}
+
 impl Pki {
     pub(crate) fn server_tls(&self) -> Result<ServerConfig> {
         let chain = vec![CertificateDer::from_pem_file(&self.server_cert)?];
@@ -43,11 +50,24 @@ impl Pki {
             .with_single_cert(chain, PrivateKeyDer::from_pem_file(&self.server_key)?)?)
     }
 
+    /// Writes a certificate for a user in a group, and returns its file and its key's.
+    pub fn client_certificate(
+        &self,
+        sandbox: &Sandbox,
+        user: &str,
+        group: &str,
+    ) -> Result<(PathBuf, PathBuf)> {
+        let issuer =
+            Issuer::new(authority_params(), KeyPair::from_pem(&std::fs::read_to_string(&self.ca_key)?)?);
+        let (key, mut client) = (KeyPair::generate()?, CertificateParams::default());
+        client.distinguished_name.push(DnType::CommonName, user);
+        client.distinguished_name.push(DnType::OrganizationName, group);
+        let certificate = sandbox.write(&format!("{user}.crt"), client.signed_by(&key, &issuer)?.pem())?;
+        Ok((certificate, sandbox.write(&format!("{user}.key"), key.serialize_pem())?))
+    }
+
     pub(crate) fn generate(sandbox: &Sandbox) -> Result<Self> {
-        let mut authority = CertificateParams::default();
-        authority.distinguished_name.push(DnType::CommonName, "e2e authority");
-        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(authority_params(), KeyPair::generate()?)?;
 
         let server_key = KeyPair::generate()?;
         let server = CertificateParams::new(SERVER_NAMES.map(String::from))?;

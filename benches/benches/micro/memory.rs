@@ -1,8 +1,8 @@
-//! What the core keeps for each Pod, as the growth of this process while 100,000 of them are published.
+//! What the core keeps for each Pod and for long selectors, as the growth of this process.
 
 use benches::{Process, is_timed};
 use endpointslice_core::Name;
-use endpointslice_core::cluster::Pod;
+use endpointslice_core::cluster::{Pod, Selector, Service};
 use endpointslice_core::reconciler::Object;
 
 use crate::cluster::{Cluster, Hinting, pod};
@@ -32,11 +32,46 @@ const SHAPES: [(&str, Shape); 4] = [
     }),
 ];
 
+/// How a selector opens, what stands between its words, and how it ends.
+const SELECTORS: [(&str, [&str; 3]); 4] = [
+    ("values", ["k in (", ",", ")"]),
+    ("keys", ["", ",", ""]),
+    ("pairs", ["", "=a,", ""]),
+    ("exclusions", ["k!=", ",k!=", ""]),
+];
+
+fn resident() -> u64 {
+    Process::this().resident().unwrap().now
+}
+
+/// The clusters are returned, or the next measurement would take their memory.
+fn report_selectors() -> Vec<Cluster> {
+    let services = if is_timed() { 300 } else { 2 };
+    let mut clusters = Vec::new();
+    for (name, [opening, between, ending]) in SELECTORS {
+        let mut cluster = Cluster::new(0, 0, Hinting::Off);
+        let (before, mut stored) = (resident(), 0);
+        for app in 0..services {
+            let count = (Selector::MAX_BYTES - 8) / (3 + between.len());
+            let words: Vec<String> = (0..count).map(|number| format!("{number:03x}")).collect();
+            let text = format!("{opening}{}{ending}", words.join(between));
+            let mut service = Service::new(format!("tenant-{app}"), "web");
+            service.set_selector_annotation(Some(&text));
+            assert!(service.selects_pods());
+            stored += text.len();
+            cluster.apply(Object::Service(service));
+        }
+        let multiple = resident().saturating_sub(before) as f64 / stored as f64;
+        println!("memory/selectors of many {name}: {multiple:.1} times their text");
+        clusters.push(cluster);
+    }
+    clusters
+}
+
 pub fn report() {
     let (services, pods_each) = if is_timed() { (100, 1_000) } else { (2, 100) };
-    let resident = || Process::this().resident().unwrap().now;
     // None is freed before the end, or the next would take its memory.
-    let mut clusters = Vec::new();
+    let mut clusters = report_selectors();
     for (name, shape) in SHAPES {
         let (before, mut cluster) = (resident(), Cluster::new(services, 0, Hinting::Off));
         for (app, number) in (0..services).flat_map(|app| (0..pods_each).map(move |number| (app, number))) {

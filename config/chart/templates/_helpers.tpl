@@ -8,6 +8,20 @@ app.kubernetes.io/name: {{ include "name" . }}
 app.kubernetes.io/part-of: endpointslice-controller{{ if eq .Values.mode "dry-run" }}-dry-run{{ end }}
 {{- end }}
 
+{{/* A value that Helm may have read as a number or a boolean. From a file, 12345678 would print as 1.2345678e+07. */}}
+{{- define "text" -}}
+{{- if kindIs "float64" . }}{{ int64 . }}{{ else if not (kindIs "invalid" .) }}{{ . }}{{ end }}
+{{- end }}
+
+{{/* A map of such values, as YAML. */}}
+{{- define "texts" -}}
+{{- $texts := dict }}
+{{- range $key, $value := . }}
+{{- $_ := set $texts $key (include "text" $value) }}
+{{- end }}
+{{- toYaml $texts }}
+{{- end }}
+
 {{/* Takes the root, a name without its mode, and optionally "cluster" or more labels. */}}
 {{- define "metadata" -}}
 metadata:
@@ -16,7 +30,7 @@ metadata:
   namespace: {{ .root.Release.Namespace | quote }}
   {{- end }}
   labels:
-    {{- merge (include "labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 4 }}
+    {{- merge (include "labels" .root | fromYaml) (.labels | default dict) | include "texts" | nindent 4 }}
 {{- end }}
 
 {{/* Takes the root, the binding's name, the role's kind and name, and the ServiceAccount's name. */}}

@@ -30,7 +30,7 @@ spec:
         {{- with .Values.monitoring.tlsSecret }}
         serverName: endpointslice-controller
         ca:
-          secret: { name: {{ quote . }}, key: ca.crt }
+          secret: { name: {{ include "text" . | quote }}, key: ca.crt }
         {{- else }}
         insecureSkipVerify: true
         {{- end }}

@@ -40,15 +40,15 @@ spec:
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
         {{- range . }}
-        - name: {{ quote . }}
+        - name: {{ include "text" . | quote }}
         {{- end }}
       {{- end }}
       {{- with merge ($replace | ternary dict (dict "kubernetes.io/os" "linux")) (.Values.nodeSelector | default dict) }}
       nodeSelector:
-        {{- toYaml . | nindent 8 }}
+        {{- include "texts" . | nindent 8 }}
       {{- end }}
       {{- with .Values.priorityClassName | default ($replace | ternary "system-cluster-critical" "") }}
-      priorityClassName: {{ quote . }}
+      priorityClassName: {{ include "text" . | quote }}
       {{- end }}
       {{- if $replace }}
       hostNetwork: true
@@ -65,7 +65,7 @@ spec:
         {{- with $tls }}
         - name: tls
           secret:
-            secretName: {{ quote . }}
+            secretName: {{ include "text" . | quote }}
         {{- end }}
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
@@ -85,8 +85,11 @@ spec:
       tolerations:
       {{- end }}
       {{- end }}
-        {{- with .Values.tolerations }}
-        {{- toYaml . | nindent 8 }}
+        {{- range $toleration := deepCopy (.Values.tolerations | default list) }}
+        {{- if hasKey $toleration "value" }}
+        {{- $_ := set $toleration "value" (include "text" $toleration.value) }}
+        {{- end }}
+        - {{ toJson $toleration }}
         {{- end }}
       securityContext:
         runAsNonRoot: true
@@ -96,7 +99,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: manager
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (include "text" .Values.image.tag | default .Chart.AppVersion) | quote }}
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}

@@ -11,6 +11,7 @@ mod harness;
 mod inspect;
 mod library;
 mod lifecycle;
+mod manual;
 mod mutating_webhook;
 mod observability;
 mod options;

@@ -12,6 +12,8 @@ use k8s_openapi::api::core::v1::Probe;
 use serde_json::{Value, json};
 
 pub struct Image {
+    /// What `ctr images import` calls it.
+    pub name: String,
     root: PathBuf,
     pub config: Value,
     /// Each file's path and size.
@@ -47,7 +49,10 @@ impl Image {
             layout.join("blobs").join(entry["digest"].as_str().unwrap_or_default().replace(':', "/"))
         };
         let read = |path: PathBuf| anyhow::Ok(serde_json::from_slice::<Value>(&fs::read(path)?)?);
-        let manifest = read(blob(&read(layout.join("index.json"))?["manifests"][0]))?;
+        let entry = read(layout.join("index.json"))?["manifests"][0].take();
+        let name =
+            entry["annotations"]["org.opencontainers.image.ref.name"].as_str().unwrap_or_default().into();
+        let manifest = read(blob(&entry))?;
         let mut files = Vec::new();
         for layer in manifest["layers"].as_array().context("the image has no layers")? {
             for name in untar(&blob(layer), &root)?.lines().filter(|name| !name.ends_with('/')) {
@@ -55,7 +60,7 @@ impl Image {
             }
         }
         files.sort();
-        Ok(Self { root, config: read(blob(&manifest["config"]))?["config"].take(), files })
+        Ok(Self { name, root, config: read(blob(&manifest["config"]))?["config"].take(), files })
     }
 }
 

@@ -41,6 +41,13 @@ async fn main() -> Result<()> {
 
     manifests::apply(&plane, "default").await?;
     let workload = Workload::of_default(&plane).await?;
+    let full_name =
+        format!("docker.io/library/{}", workload.container().image.as_deref().unwrap_or_default());
+    ensure!(
+        image.name == full_name,
+        "the kubelet asks for {full_name}, and the archive holds {}",
+        image.name
+    );
     let start = async |extra: &[&str]| Container::start(&plane, &image, &workload, extra).await;
     let old = start(&[]).await?;
     old.wait_for_probes().await?;

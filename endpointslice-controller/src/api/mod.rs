@@ -12,7 +12,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use http::{Method, Request, Response, header};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use k8s_openapi::serde::de::DeserializeOwned;
 use kube::client::Body;
 use tokio::io::AsyncRead;
@@ -162,8 +162,11 @@ impl Api {
 }
 
 pub async fn read(body: Body) -> Result<Bytes, Error> {
-    let whole = Limited::new(body, wire::MAX_OBJECT_BYTES).collect().await;
-    Ok(whole.map_err(|error| Error::transport(&*error))?.to_bytes())
+    match Limited::new(body, wire::MAX_OBJECT_BYTES).collect().await {
+        Ok(whole) => Ok(whole.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(wire::Error::TooLarge.into()),
+        Err(error) => Err(Error::transport(&*error)),
+    }
 }
 
 /// Cuts a body into frames as it comes.

@@ -7,6 +7,7 @@ use endpointslice_core::Name;
 use endpointslice_core::publisher::{Config, Publisher};
 use tokio::sync::{mpsc, watch};
 
+use super::audit::AUDIT_PERIOD;
 use super::control_loop::{ControlLoop, Settings};
 use super::handle::Publishing;
 use super::lanes::STALLED;
@@ -92,7 +93,14 @@ impl PublishingBuilder {
         config.overtake_after.get_or_insert(STALLED);
         let api = Api::new(std::sync::Arc::new(client));
         let sets = Sets::new(Publisher::new(config, Instant::now())?, namespace.clone(), api.clone());
-        let settings = Settings { managed_by, namespace, workers, rate_limit, strip_managed_fields: false };
+        let settings = Settings {
+            managed_by,
+            namespace,
+            workers,
+            rate_limit,
+            strip_managed_fields: false,
+            audit_period: AUDIT_PERIOD,
+        };
         let leadership =
             watch::Sender::new(if gate.is_some() { Leadership::Standby } else { Leadership::Always });
         let control_loop = ControlLoop::new(sets, api, settings, leadership.subscribe());

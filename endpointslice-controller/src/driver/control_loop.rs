@@ -37,6 +37,7 @@ pub struct Settings {
     pub workers: usize,
     pub rate_limit: Option<RateLimit>,
     pub strip_managed_fields: bool,
+    pub audit_period: Duration,
 }
 
 pub struct ControlLoop<M: Machine> {
@@ -96,11 +97,12 @@ impl<M: Machine> ControlLoop<M> {
         stop: impl Future<Output = ()>,
     ) -> Result<(), JoinError> {
         let (sender, mut inputs) = mpsc::channel(INPUT_CAPACITY);
-        let Settings { namespace, managed_by, .. } = &self.settings;
+        let Settings { namespace, managed_by, audit_period, .. } = &self.settings;
         let collection =
             |&resource: &Resource| Collection::new(resource, namespace.as_deref()).managed_by(managed_by);
         let collections = M::RESOURCES.iter().map(collection).collect();
-        let mut watchers = watcher::spawn_all(&self.worker.api, collections, &sender, &self.control);
+        let mut watchers =
+            watcher::spawn_all(&self.worker.api, collections, *audit_period, &sender, &self.control);
 
         let (mut stop, mut timer, mut armed) = (pin!(stop), pin!(tokio::time::sleep(IDLE)), None);
         let (mut new_inputs, mut new_commands) = (Vec::new(), Vec::new());
@@ -234,12 +236,7 @@ impl<M: Machine> ControlLoop<M> {
             Input::WatchUp(_) if self.watching.contains(&resource) => {}
             Input::WatchUp(_) => self.watching.push(resource),
             Input::ListStarted(_) | Input::WatchDown(..) => self.watching.retain(|other| *other != resource),
-            Input::RolledBack => {
-                tracing::warn!(
-                    "the API server's resourceVersion went back, as after an etcd restore; listing everything again"
-                );
-                self.control.send_modify(|control| control.order_lists(M::RESOURCES));
-            }
+            Input::RolledBack => self.control.send_modify(|control| control.order_lists(M::RESOURCES)),
         }
         let was_synced = self.machine.is_synced();
         self.machine.handle_input(now, input);

@@ -6,11 +6,13 @@
 //! leadership ────────▶ └──────────────┘ ◀───────────────── Done ◀──────────────────┘
 //! ```
 
+mod audit;
 mod builder;
 mod catch_up;
 mod control_loop;
 mod fitness;
 mod handle;
+mod inventory;
 mod lanes;
 mod leadership;
 mod machine;

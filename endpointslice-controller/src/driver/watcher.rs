@@ -7,6 +7,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::audit::{self, Ledger};
 use crate::api::{self, Api, Collection, Lister, RetryLog, Watch};
 use crate::wire::{Event, Resource, Status};
 
@@ -29,7 +30,7 @@ pub enum Input {
     WatchUp(Resource),
     /// With the answer, if RBAC was the cause.
     WatchDown(Resource, Option<Status>),
-    /// The server's version is below one that it gave us before.
+    /// The server's history is not the one that we have followed.
     RolledBack,
 }
 
@@ -68,6 +69,7 @@ struct Watcher {
     state: State,
     /// Dropped after the first list, which lets the next kind start.
     first_list: Option<oneshot::Sender<()>>,
+    ledger: Ledger,
     retry_log: RetryLog,
 }
 
@@ -75,18 +77,26 @@ struct Watcher {
 pub fn spawn_all(
     api: &Api,
     collections: Vec<Collection>,
+    audit_period: Duration,
     inputs: &mpsc::Sender<Message>,
     control: &watch::Sender<WatchControl>,
 ) -> JoinSet<()> {
     let (mut tasks, (_, mut turn)) = (JoinSet::new(), oneshot::channel());
     for collection in collections {
         let (first_list, next_turn) = oneshot::channel();
+        let (ledger, resource, driver) = (Ledger::default(), collection.kind, inputs.clone());
+        let roll_back = move || {
+            let driver = driver.clone();
+            async move { drop(driver.send(Message { resource, version: 0, input: Input::RolledBack }).await) }
+        };
+        tasks.spawn(audit::run(api.clone(), collection.clone(), ledger.clone(), audit_period, roll_back));
         let watcher = Watcher {
             api: api.clone(),
             collection,
             inputs: inputs.clone(),
             state: State::List,
             first_list: Some(first_list),
+            ledger,
             retry_log: RetryLog::default(),
         };
         tasks.spawn(watcher.run(std::mem::replace(&mut turn, next_turn), control.subscribe()));
@@ -127,6 +137,7 @@ impl Watcher {
                 Ok(()) if !was_watching || was_stable => continue,
                 Ok(()) => (UNREACHABLE_BACKOFF, None),
                 Err(error) => {
+                    self.ledger.note_break();
                     self.send(Input::WatchDown(kind, error.denial().cloned())).await;
                     self.recover(&error, was_stable)
                 }
@@ -169,6 +180,9 @@ impl Watcher {
         match self.state {
             State::List => self.state = State::Watch(self.list().await?),
             State::Verify(version) if self.api.current_version(&self.collection).await? < version => {
+                tracing::warn!(
+                    "the API server's resourceVersion went back, as after an etcd restore; listing everything again"
+                );
                 self.send(Input::RolledBack).await;
                 // The driver answers with an order to list.
                 std::future::pending::<()>().await;
@@ -184,9 +198,11 @@ impl Watcher {
 
     async fn list(&mut self) -> Result<u64, api::Error> {
         let kind = self.collection.kind;
+        self.ledger.start_list();
         self.send(Input::ListStarted(kind)).await;
         let mut lister = Lister::new(&self.api, &self.collection);
         while let Some(object) = lister.next().await? {
+            self.ledger.put(&object);
             self.send(Input::Put(object)).await;
         }
         let version = lister.version.unwrap_or_default();
@@ -199,6 +215,7 @@ impl Watcher {
         let kind = self.collection.kind;
         let mut watch = Watch::open(&self.api, &self.collection, version).await?;
         self.retry_log.resolve(kind.name());
+        self.ledger.note_watch_up();
         self.send(Input::WatchUp(kind)).await;
         while let Some(event) = watch.next().await? {
             tracing::trace!(?event, "watch event");
@@ -208,8 +225,17 @@ impl Watcher {
                 Event::Bookmark(version) => (version, None),
                 Event::Error(status) => return Err(api::Error::Status { status, retry_after: None }),
             };
+            match &input {
+                Some(Input::Put(object)) => self.ledger.put(object),
+                Some(Input::Delete(object)) => self.ledger.remove(object),
+                _ => {}
+            }
+            self.ledger.reach(version);
             self.send_at(version, input.unwrap_or(Input::Bookmark)).await;
             self.state = State::Watch(version);
+        }
+        if !watch.is_at_its_timeout() {
+            self.ledger.note_break();
         }
         Ok(())
     }

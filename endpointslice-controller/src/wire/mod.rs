@@ -41,6 +41,8 @@ pub enum Error {
     WrongKind { expected: String, found: String },
     #[error("it has no valid {0}")]
     Lacks(&'static str),
+    #[error("it holds an object over the limit of {} MiB", MAX_OBJECT_BYTES >> 20)]
+    TooLarge,
     #[error(transparent)]
     Read(#[from] std::io::Error),
 }

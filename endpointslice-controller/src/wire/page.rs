@@ -56,7 +56,7 @@ fn header(buffer: &[u8]) -> Result<Option<(u8, usize, usize)>, Error> {
 fn field(buffer: &mut BytesMut) -> Result<Option<(u8, usize, Bytes)>, Error> {
     let Some((key, header, length)) = header(buffer)? else { return Ok(None) };
     if length > MAX_OBJECT_BYTES {
-        return Err(Error::Lacks("length"));
+        return Err(Error::TooLarge);
     }
     let size = header + length;
     Ok((buffer.len() >= size).then(|| (key, size, buffer.split_to(size).freeze().slice(header..))))

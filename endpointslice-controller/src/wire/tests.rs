@@ -303,6 +303,19 @@ fn an_oversized_frame_is_refused_before_it_arrives() {
     );
 }
 
+#[test]
+fn an_oversized_item_of_a_list_names_the_limit() {
+    let large = core::Pod {
+        metadata: Some(meta::ObjectMeta {
+            name: text(&"x".repeat(wire::MAX_OBJECT_BYTES)),
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    let list = body("PodList", &core::PodList { metadata: None, items: vec![large] });
+    assert!(listed(Resource::Pod, &list).unwrap_err().to_string().contains("limit of 16 MiB"));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 

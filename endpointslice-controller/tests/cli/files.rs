@@ -122,20 +122,15 @@ fn input_past_the_limits_is_refused() {
     let doubling: String =
         (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
     let cases = [
-        format!("{{\"a\": {}", "[".repeat(100_000)),
-        format!("a: {}", "[".repeat(100_000)),
-        "- ".repeat(100_000),
-        format!("a0: &a0 x\n{doubling}"),
-        format!("a: &a {}\nb: [{}]\n", "x".repeat(1 << 20), "*a,".repeat(10_000)),
+        (format!("{{\"a\": {}", "[".repeat(100_000)), "limit of 128 levels"),
+        (format!("a: {}", "[".repeat(100_000)), "limit of 128 levels"),
+        ("- ".repeat(100_000), "limit of 128 levels"),
+        (format!("a0: &a0 x\n{doubling}"), "limit of 1000000 nodes"),
+        (format!("a: &a {}\nb: [{}]\n", "x".repeat(1 << 20), "*a,".repeat(10_000)), "limit of 64 MiB"),
     ];
-    for input in cases {
+    for (input, limit) in cases {
         let ran = plan(&input);
-        assert!(
-            ran.status == 2 && ["limit", "budget"].iter().any(|word| ran.err.contains(word)),
-            "{:.30}: {:.300}",
-            input,
-            ran.err
-        );
+        assert!(ran.status == 2 && ran.err.contains(limit), "{input:.30}: {:.300}", ran.err);
     }
     let huge = tempfile::NamedTempFile::new().unwrap();
     huge.as_file().set_len(3 << 30).unwrap();

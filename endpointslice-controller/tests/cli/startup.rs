@@ -14,7 +14,7 @@ fn bad_flags_are_reported_together_with_status_2_before_the_kubeconfig_is_read()
 
 #[test]
 fn a_missing_kubeconfig_names_the_cause_and_the_cure() {
-    let (none, wrong) = (run(&[], ""), run(&["--kubeconfig", "nowhere.yaml"], ""));
+    let (none, wrong) = (run(&["--dry-run"], ""), run(&["--kubeconfig", "nowhere.yaml"], ""));
     assert_has(&none.err, &["found no kubeconfig", "--kubeconfig", "KUBECONFIG"]);
     assert_has(&wrong.err, &["nowhere.yaml", "No such file", "--kubeconfig"]);
     assert_eq!((none.status, wrong.status, run(&["plan"], "").status), (1, 1, 2));

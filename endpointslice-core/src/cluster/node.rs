@@ -4,7 +4,7 @@ use super::{quantity, ready_condition};
 use crate::model::{Name, Zones};
 
 /// A Node.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Node {
     /// Its name.

@@ -5,7 +5,7 @@ use super::ready_condition;
 use crate::model::{Labels, Name, Port, Ports, Uid, parse_ip};
 
 /// A Pod.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Pod {
     /// Its namespace.

@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use super::selector::{Operator, Requirement, Selector};
+use super::requirement::{Operator, Requirement, Values};
+use super::selector::Selector;
 use crate::model::{Name, syntax};
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
@@ -11,7 +12,7 @@ const SYMBOLS: [char; 7] = ['=', '!', '(', ')', ',', '<', '>'];
 const QUOTED_CHARS: usize = 317;
 
 /// Why a text is no selector.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
 pub enum SelectorError {
     /// It has no requirement, and so would select every Pod.
@@ -53,12 +54,13 @@ impl FromStr for Selector {
         if reader.rest.is_empty() {
             return Err(SelectorError::Empty);
         }
-        let mut requirements = vec![reader.requirement()?];
+        let mut lines = String::new();
+        reader.requirement(&mut lines)?;
         while reader.skip(",") {
-            requirements.push(reader.requirement()?);
+            reader.requirement(&mut lines)?;
         }
         reader.take("a comma or the end", str::is_empty)?;
-        Ok(Self(requirements.into()))
+        Ok(Self(lines.into()))
     }
 }
 
@@ -92,37 +94,42 @@ impl<'a> Reader<'a> {
         self.peek() == token && self.take("", |_| true).is_ok()
     }
 
-    fn requirement(&mut self) -> Result<Requirement, SelectorError> {
+    /// Reads one, and packs it onto `lines`.
+    fn requirement(&mut self, lines: &mut String) -> Result<(), SelectorError> {
         let is_negated = self.skip("!");
-        let key = self.take("a label key such as app or example.com/tier", syntax::is_qualified_name)?.into();
+        let key = self.take("a label key such as app or example.com/tier", syntax::is_qualified_name)?;
+        let joined;
         let operator = if is_negated {
             Operator::DoesNotExist
         } else if matches!(self.peek(), "" | ",") {
             Operator::Exists
         } else if self.skip("=") || self.skip("==") {
-            Operator::In(vec![self.value(["", ","])?])
+            Operator::In(Values::new(self.value(["", ","])?))
         } else if self.skip("!=") {
-            Operator::NotIn(vec![self.value(["", ","])?])
+            Operator::NotIn(Values::new(self.value(["", ","])?))
         } else if self.skip("in") {
-            Operator::In(self.values()?)
+            joined = self.values()?;
+            Operator::In(Values::new(&joined))
         } else if self.skip("notin") {
-            Operator::NotIn(self.values()?)
+            joined = self.values()?;
+            Operator::NotIn(Values::new(&joined))
         } else if self.skip(">") {
             Operator::GreaterThan(self.number()?)
         } else {
             self.take("one of = != in notin > <, or a comma", |token| token == "<")?;
             Operator::LessThan(self.number()?)
         };
-        Ok(Requirement { key, operator })
+        Requirement::new(key, operator).pack(lines);
+        Ok(())
     }
 
     /// The value is empty if one of `ends` comes first.
-    fn value(&mut self, ends: [&str; 2]) -> Result<Name, SelectorError> {
+    fn value(&mut self, ends: [&str; 2]) -> Result<&'a str, SelectorError> {
         if ends.contains(&self.peek()) {
-            return Ok(Name::default());
+            return Ok("");
         }
         let expected = "a label value of up to 63 letters, digits, '-', '_' or '.'";
-        Ok(self.take(expected, |token| !token.is_empty() && syntax::is_label_value(token))?.into())
+        self.take(expected, |token| !token.is_empty() && syntax::is_label_value(token))
     }
 
     fn number(&mut self) -> Result<i64, SelectorError> {
@@ -131,7 +138,8 @@ impl<'a> Reader<'a> {
         Ok(number.unwrap_or_default())
     }
 
-    fn values(&mut self) -> Result<Vec<Name>, SelectorError> {
+    /// Sorted and joined by commas.
+    fn values(&mut self) -> Result<String, SelectorError> {
         self.take("an opening parenthesis", |token| token == "(")?;
         let (mut values, mut commas_in_a_row) = (Vec::new(), 0);
         loop {
@@ -146,6 +154,6 @@ impl<'a> Reader<'a> {
         }
         values.sort();
         values.dedup();
-        Ok(values)
+        Ok(values.join(","))
     }
 }

@@ -4,7 +4,7 @@ use super::{Selector, SelectorError};
 use crate::model::{Address, AddressType, Hints, Labels, Name, Protocol, Uid, Zones};
 
 /// A Service.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Service {
     /// Its namespace.
@@ -44,7 +44,7 @@ pub struct Service {
 }
 
 /// A port of a Service.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct ServicePort {
     /// Its name, which may be empty.
@@ -58,7 +58,7 @@ pub struct ServicePort {
 }
 
 /// The Pods' port to which a Service port leads.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TargetPort {
     /// The same number on every Pod.
     Number(u16),

@@ -1,7 +1,7 @@
 use super::{AddressType, Endpoint, Labels, Name, Ports, Uid};
 
 /// An EndpointSlice.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Slice {
     /// Its namespace.
@@ -71,7 +71,7 @@ impl Slice {
 }
 
 /// An object whose deletion lets the garbage collector delete a slice.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct OwnerReference {
     /// Its API version.

@@ -3,6 +3,8 @@
 //! Pods that no selector can tell apart form a group, and selectors are matched against groups. So a label that is
 //! each Pod's own costs no group unless a selector names its key. A selector is filed under one of its requirements,
 //! the one with the fewest others, so a label that every Service shares costs nothing.
+//!
+//! A selector takes a bounded number of entries here, however many keys and values it has.
 
 use hashbrown::HashMap;
 
@@ -12,10 +14,18 @@ use crate::cluster::{Operator, Requirement, Selector};
 use crate::collections::{Arena, Id, SortedSet};
 use crate::model::{Interner, Labels, Name};
 
+/// A requirement with more values is filed under its key alone.
+const MOST_VALUES: usize = 4;
+/// A selector with more requirements names every key of its namespace at once.
+const MOST_KEYS: usize = 16;
+
 pub(super) type GroupId = Id<Group>;
 
 /// A namespace, and perhaps a label key in it, and perhaps that key's value.
 type Anchor = (Name, Option<Name>, Option<Name>);
+
+/// A namespace, and a label key in it or else all of them.
+type NamedKey = (Name, Option<Name>);
 
 pub(super) struct Group {
     namespace: Name,
@@ -38,23 +48,35 @@ pub(super) struct LabelIndex {
     buckets: HashMap<Anchor, Bucket>,
     /// The keys whose values groups hold, by namespace, and how many requirements name each. One that none names any
     /// more stays as long as a Pod has it, so that editing a Service regroups nothing.
-    named_keys: HashMap<(Name, Name), usize>,
+    named_keys: HashMap<NamedKey, usize>,
 }
 
 /// The anchors of which a group that meets `requirement` has one.
-fn anchors(namespace: &Name, requirement: &Requirement) -> Vec<Anchor> {
+fn anchors(namespace: &Name, requirement: Requirement<'_>) -> Vec<Anchor> {
     let under_key =
-        |value: Option<&Name>| (namespace.clone(), Some(requirement.key().clone()), value.cloned());
-    match &requirement.operator {
-        Operator::In(values) => values.iter().map(Some).map(under_key).collect(),
-        Operator::Exists | Operator::GreaterThan(_) | Operator::LessThan(_) => vec![under_key(None)],
+        |value: Option<&str>| (namespace.clone(), Some(requirement.key().into()), value.map(Name::from));
+    match requirement.operator() {
+        Operator::In(values) if values.iter().nth(MOST_VALUES).is_none() => {
+            values.iter().map(Some).map(under_key).collect()
+        }
+        Operator::In(_) | Operator::Exists | Operator::GreaterThan(_) | Operator::LessThan(_) => {
+            vec![under_key(None)]
+        }
         Operator::NotIn(_) | Operator::DoesNotExist => vec![(namespace.clone(), None, None)],
     }
 }
 
+fn keys_named_by(namespace: &Name, selector: &Selector) -> Vec<NamedKey> {
+    if selector.requirements().nth(MOST_KEYS).is_some() {
+        return vec![(namespace.clone(), None)];
+    }
+    selector.requirements().map(|requirement| (namespace.clone(), Some(requirement.key().into()))).collect()
+}
+
 impl LabelIndex {
     fn is_named(&self, namespace: &Name, key: &Name) -> bool {
-        self.named_keys.contains_key(&(namespace.clone(), key.clone()))
+        self.named_keys.contains_key(&(namespace.clone(), Some(key.clone())))
+            || self.named_keys.contains_key(&(namespace.clone(), None))
     }
 
     fn anchors_of(&self, namespace: &Name, labels: &Labels) -> Vec<Anchor> {
@@ -114,7 +136,9 @@ impl LabelIndex {
         self.edit_buckets(self.anchors_of(&group.namespace, &group.labels), |bucket| {
             bucket.groups.remove(id)
         });
-        group.labels.iter().for_each(|(key, _)| self.forget_if_unused(&group.namespace, key));
+        for key in group.labels.iter().map(|(key, _)| Some(key.clone())).chain([None]) {
+            self.forget_if_unused((group.namespace.clone(), key));
+        }
         self.by_labels.remove(&(group.namespace.clone(), group.labels.clone()));
         group
     }
@@ -122,21 +146,22 @@ impl LabelIndex {
     /// Notes the keys that a selector names. Returns the groups that this dissolves, whose Pods need new ones.
     pub(super) fn name_keys(&mut self, namespace: &Name, selector: &Selector) -> Vec<Group> {
         let mut dissolved = Vec::new();
-        for key in selector.requirements().iter().map(Requirement::key) {
-            if !self.is_named(namespace, key) {
-                let groups = self.groups_at(&(namespace.clone(), Some(key.clone()), None)).to_vec();
+        for named in keys_named_by(namespace, selector) {
+            if !self.named_keys.contains_key(&named) {
+                let groups = self.groups_with(&named).to_vec();
                 dissolved.extend(groups.into_iter().rev().map(|id| self.remove_group(id)));
             }
-            *self.named_keys.entry((namespace.clone(), key.clone())).or_default() += 1;
+            *self.named_keys.entry(named).or_default() += 1;
         }
         dissolved
     }
 
-    fn forget_if_unused(&mut self, namespace: &Name, key: &Name) {
-        let named = (namespace.clone(), key.clone());
-        if self.named_keys.get(&named) == Some(&0)
-            && self.groups_at(&(namespace.clone(), Some(key.clone()), None)).is_empty()
-        {
+    fn groups_with(&self, (namespace, key): &NamedKey) -> &[GroupId] {
+        self.groups_at(&(namespace.clone(), key.clone(), None))
+    }
+
+    fn forget_if_unused(&mut self, named: NamedKey) {
+        if self.named_keys.get(&named) == Some(&0) && self.groups_with(&named).is_empty() {
             self.named_keys.remove(&named);
         }
     }
@@ -154,7 +179,7 @@ impl LabelIndex {
                 .fold((0, 0), |sum, bucket| (sum.0 + bucket.selectors.len(), sum.1 + bucket.groups.len()));
             (anchors.iter().map(|(_, key, value)| (key.is_none(), value.is_none())).max(), selectors, groups)
         };
-        let choices = selector.requirements().iter().map(|requirement| anchors(namespace, requirement));
+        let choices = selector.requirements().map(|requirement| anchors(namespace, requirement));
         for anchor in choices.min_by_key(crowding).unwrap_or_default() {
             self.buckets.entry(anchor).or_default().selectors.insert(service);
         }
@@ -172,10 +197,10 @@ impl LabelIndex {
         }
         for requirement in selector.requirements() {
             self.edit_buckets(anchors(namespace, requirement), |bucket| bucket.selectors.remove(service));
-            self.named_keys
-                .entry((namespace.clone(), requirement.key().clone()))
-                .and_modify(|count| *count -= 1);
-            self.forget_if_unused(namespace, requirement.key());
+        }
+        for named in keys_named_by(namespace, selector) {
+            self.named_keys.entry(named.clone()).and_modify(|count| *count -= 1);
+            self.forget_if_unused(named);
         }
     }
 
@@ -184,7 +209,7 @@ impl LabelIndex {
     }
 
     fn selected(&self, namespace: &Name, selector: &Selector) -> Vec<GroupId> {
-        let choices = selector.requirements().iter().map(|requirement| anchors(namespace, requirement));
+        let choices = selector.requirements().map(|requirement| anchors(namespace, requirement));
         let size =
             |anchors: &Vec<Anchor>| anchors.iter().map(|anchor| self.groups_at(anchor).len()).sum::<usize>();
         let fewest = choices.min_by_key(size).unwrap_or_default();
@@ -207,5 +232,21 @@ impl LabelIndex {
             && self.by_labels.is_empty()
             && self.buckets.is_empty()
             && self.named_keys.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_selector_takes_no_more_entries_than_a_short_one() {
+        let words: Vec<String> = (0..2000).map(|number| format!("w{number}")).collect();
+        for text in [format!("k in ({})", words.join(",")), words.join(","), words.join("=,")] {
+            let (mut index, selector) = (LabelIndex::default(), text.parse().unwrap());
+            index.name_keys(&"shop".into(), &selector);
+            index.add_service(Arena::default().next_id(), &"shop".into(), &selector);
+            assert_eq!((index.buckets.len(), index.named_keys.len()), (1, 1));
+        }
     }
 }

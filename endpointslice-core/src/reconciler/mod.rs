@@ -72,7 +72,7 @@ pub enum TakeOver {
 }
 
 /// An object of one of the four watched kinds.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Object {
     /// A Pod.

@@ -120,10 +120,23 @@ fn an_error_points_at_the_fault() {
 
 #[test]
 fn only_plain_pairs_fit_a_services_own_selector() {
-    let pairs = |text: &str| text.parse::<Selector>().unwrap().to_pairs().map_err(ToString::to_string);
+    let pairs = |text: &str| text.parse::<Selector>().unwrap().to_pairs().map_err(|it| it.to_string());
     assert_eq!(pairs("b==2, a in (1),b=2,c="), Ok(labels([("a", "1"), ("b", "2"), ("c", "")])));
     assert_eq!(
         [pairs("a=1,!b"), pairs("a=1,a=2"), pairs("a in (2,1)")],
         ["!b", "a=2", "a in (1,2)"].map(|it| Err(it.into()))
     );
+}
+
+#[test]
+fn each_of_many_values_is_found_and_no_other() {
+    let value = |number: usize| if number == 0 { String::new() } else { (number * number).to_string() };
+    for count in 1..60 {
+        let values: Vec<String> = (0..count).map(|number| value(2 * number)).collect();
+        let selector: Selector = format!("k in ({})", values.join(",")).parse().unwrap();
+        for number in 0..130 {
+            let is_among = number % 2 == 0 && number < 2 * count;
+            assert_eq!(selector.matches(&labels([("k", &value(number))])), is_among, "{selector} {number}");
+        }
+    }
 }

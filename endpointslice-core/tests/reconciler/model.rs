@@ -13,7 +13,12 @@ use crate::server::Server;
 type Meaning = fn(&dyn Fn(&str) -> Option<String>) -> bool;
 
 /// The selectors that generated annotations hold, and what each asks of a Pod's labels.
-pub const ANNOTATIONS: [(&str, Meaning); 6] = [
+pub const ANNOTATIONS: [(&str, Meaning); 8] = [
+    // These two are too long for the label index to file in full.
+    ("app in (b,c,d,e,f)", |label| label("app").is_some_and(|app| app == "b")),
+    ("!a,!b,!c,!d,!e,!f,!g,!h,!i,!j,!k,!l,!m,!n,!o,!p,tier=x", |label| {
+        label("tier").is_some_and(|tier| tier == "x")
+    }),
     ("app=a", |label| label("app").is_some_and(|app| app == "a")),
     ("app in (a,b),!tier", |label| label("app").is_some() && label("tier").is_none()),
     ("tier", |label| label("tier").is_some()),

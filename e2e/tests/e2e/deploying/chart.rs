@@ -72,9 +72,29 @@ fn a_certificate_of_ones_own_is_mounted_served_and_verified() -> Result<()> {
 }
 
 #[test]
+fn values_that_helm_reads_as_numbers_or_booleans_stay_text() -> Result<()> {
+    let sandbox = Sandbox::new()?;
+    let file = sandbox.write("values.yaml", "image: {tag: 20261229}")?.display().to_string();
+    for (values, tag) in
+        [("--set=image.tag=1234", "1234"), ("--set=image.tag=0", "0"), (&format!("-f={file}"), "20261229")]
+    {
+        let others = "--set=nodeSelector.gpu=true,tolerations[0].key=tier,tolerations[0].value=1,monitoring.enabled=true,monitoring.labels.shard=2";
+        let objects = by_name(template(&[values, others])?);
+        let object = |kind: &str| &objects[&format!("{kind:?} \"endpointslice-controller-beside\"")];
+        let pod = &object("Deployment")["spec"]["template"]["spec"];
+        assert_eq!(pod["containers"][0]["image"], format!("endpointslice-controller:{tag}"));
+        assert_eq!(pod["nodeSelector"]["gpu"], "true");
+        assert_eq!(pod["tolerations"][0]["value"], "1");
+        assert_eq!(object("PodMonitor")["metadata"]["labels"]["shard"], "2");
+    }
+    Ok(())
+}
+
+#[test]
 fn nonsense_values_are_refused() {
     for (value, cause) in [
         ("mode=both", "mode"),
+        ("image.tag=-1", "tag"),
         ("replicas=0", "replicas"),
         ("replica=1", "replica"),
         ("image.repository=example.com/a:1", "repository"),

@@ -89,6 +89,15 @@ async fn metrics_over_https_need_the_readers_token_and_probes_need_none() -> Res
 
     let old = replica().start().await?;
     old.wait_for_line("serving HTTPS").await?;
+    // Bad tokens, the same or ever new ones, do not keep out a scraper's first call.
+    let reviews = async || {
+        anyhow::Ok(plane.metrics().await?.sum("apiserver_request_total", &[("resource", "tokenreviews")]))
+    };
+    for number in 0..60 {
+        let token = format!("expired-{}", if number % 2 == 0 { 0 } else { number });
+        assert_eq!(status(&port, "/metrics", Some(&token), None).await?, StatusCode::UNAUTHORIZED);
+    }
+    assert!(reviews().await? < 40.0, "a denial is not remembered");
     for (path, token, expected) in [
         ("/healthz", None, StatusCode::OK),
         ("/readyz", None, StatusCode::OK),

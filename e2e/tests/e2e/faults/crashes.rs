@@ -1,9 +1,10 @@
 //! The controller, the API server or etcd dies.
 
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use e2e::{ControlPlane, Signal, Treatment, pod, service};
+use e2e::{ControlPlane, FaultProxy, Signal, Treatment, pod, service};
 use http::StatusCode;
 use serde_json::json;
 
@@ -93,11 +94,7 @@ async fn delete_slices(scene: &Scene, service: &str) -> Result<()> {
 async fn etcd_restored_from_an_older_snapshot_is_noticed() -> Result<()> {
     let mut scene = Scene::new().await?;
     let _leader = scene.lead(scene.controller()).await?;
-    let snapshot = scene.plane.sandbox().path().join("snapshot");
-    // The files of a frozen etcd are what a power cut would leave, which it can start from.
-    scene.plane.etcd()?.signal(Signal::STOP)?;
-    copy_etcd_data(&scene.plane, &snapshot).await?;
-    scene.plane.etcd()?.signal(Signal::CONT)?;
+    let snapshot = take_snapshot(&scene.plane).await?;
 
     // A future that will never have happened, long enough that the restored revisions stay below it.
     for step in 0..150 {
@@ -111,12 +108,7 @@ async fn etcd_restored_from_an_older_snapshot_is_noticed() -> Result<()> {
     scene.expect_recovery().await?;
     let lost_revision = scene.revision().await?;
 
-    scene.plane.stop_api_server();
-    scene.plane.stop_etcd();
-    std::fs::remove_dir_all(scene.plane.etcd_data_dir())?;
-    std::fs::rename(snapshot, scene.plane.etcd_data_dir())?;
-    scene.plane.start_etcd().await?;
-    scene.plane.start_api_server().await?;
+    restore(&mut scene.plane, &snapshot).await?;
 
     scene.shop.set_ready("web-5", false).await?;
     scene.shop.delete_pod("web-7").await?;
@@ -128,9 +120,74 @@ async fn etcd_restored_from_an_older_snapshot_is_noticed() -> Result<()> {
     Ok(())
 }
 
-async fn copy_etcd_data(plane: &ControlPlane, target: &std::path::Path) -> Result<()> {
-    let mut command = plane.sandbox().command("cp");
-    let copy = plane.sandbox().spawn(command.arg("-R").arg(plane.etcd_data_dir()).arg(target))?;
+#[tokio::test]
+async fn a_restore_that_has_caught_up_with_the_old_revision_is_noticed() -> Result<()> {
+    let mut scene = Scene::new().await?;
+    let (_leader, proxy) = scene.lead_through_proxy().await?;
+    let snapshot = take_snapshot(&scene.plane).await?;
+    // Each kind gets a version above the snapshot's, so that no watch finds its own expired.
+    for step in 0..10 {
+        touch_every_kind(&scene, step).await?;
+    }
+    scene.barrier().await?;
+    let lost_revision = scene.revision().await?;
+
+    proxy.treat(|_| Treatment::Refuse(StatusCode::BAD_GATEWAY));
+    proxy.close_connections();
+    restore(&mut scene.plane, &snapshot).await?;
+    scene.shop.set_ready("web-5", false).await?;
+    while scene.revision().await? <= lost_revision {
+        touch_every_kind(&scene, scene.revision().await?).await?;
+    }
+    proxy.heal();
+    scene.expect_recovery().await
+}
+
+async fn touch_every_kind(scene: &Scene, step: u64) -> Result<()> {
+    let note = json!({"metadata": {"annotations": {"step": step.to_string()}}});
+    scene.shop.patch_pod("web-0", note.clone()).await?;
+    scene.shop.patch_service("web", note.clone()).await?;
+    scene.shop.nodes().patch("node-0", note).await.map(drop)
+}
+
+#[tokio::test]
+async fn audits_leave_a_right_cache_alone_and_mend_one_whose_watch_says_nothing() -> Result<()> {
+    let scene = Scene::new().await?;
+    let proxy = FaultProxy::start(&scene.plane).await?;
+    let often = || scene.controller().args(["--leader-elect=false", "--cache-audit-period=1s", "--v=1"]);
+    let healthy = often().start().await?;
+    scene.churn().await?;
+    let has_audited = || async {
+        ensure!(healthy.lines_with("Agrees").len() >= 8);
+        Ok(())
+    };
+    healthy.wait_until("audit each kind twice", has_audited).await?;
+    assert_eq!(healthy.metrics().await?.sum("endpoint_slice_controller_relists_total", &[]), 0.0);
+    drop(healthy);
+
+    proxy.treat(
+        |call| if call.is_watch() && call.concerns("pods") { Treatment::Stall } else { Treatment::Forward },
+    );
+    let _deaf = often().kubeconfig(proxy.kubeconfig()).start().await?;
+    scene.shop.set_ready("web-5", false).await?;
+    scene.expect_recovery().await
+}
+
+/// The files of a frozen etcd are what a power cut would leave, which it can start from.
+async fn take_snapshot(plane: &ControlPlane) -> Result<PathBuf> {
+    let (snapshot, mut command) = (plane.sandbox().path().join("snapshot"), plane.sandbox().command("cp"));
+    plane.etcd()?.signal(Signal::STOP)?;
+    let copy = plane.sandbox().spawn(command.arg("-R").arg(plane.etcd_data_dir()).arg(&snapshot))?;
     ensure!(copy.wait().await?.success(), "{}", copy.log());
-    Ok(())
+    plane.etcd()?.signal(Signal::CONT)?;
+    Ok(snapshot)
+}
+
+async fn restore(plane: &mut ControlPlane, snapshot: &Path) -> Result<()> {
+    plane.stop_api_server();
+    plane.stop_etcd();
+    std::fs::remove_dir_all(plane.etcd_data_dir())?;
+    std::fs::rename(snapshot, plane.etcd_data_dir())?;
+    plane.start_etcd().await?;
+    plane.start_api_server().await
 }

@@ -54,6 +54,27 @@ async fn service_refused_by_a_policy_does_not_hold_up_the_others() -> Result<()>
 }
 
 #[tokio::test]
+async fn a_policy_against_every_address_freezes_the_slices_through_edits_and_restarts() -> Result<()> {
+    let scene = Scene::new().await?;
+    let policy = POLICY.replace(&format!("e.addresses[0] != {FORBIDDEN:?}"), "false");
+    let policy = scene.plane.sandbox().write("policy.yaml", policy)?.display().to_string();
+    scene.plane.kubectl(&["apply", "--filename", &policy]).await?;
+    scene.shop.wait_until_refused("web", "192.0.2.1").await?;
+    for edit in 0..3 {
+        scene.shop.patch_service("web", json!({"metadata": {"labels": {"edit": edit.to_string()}}})).await?;
+        let controller = scene.controller().args(["--leader-elect=false"]).start().await?;
+        let has_tried_all = || async {
+            let errors =
+                controller.metrics().await?.sum("endpoint_slice_controller_syncs", &[("result", "error")]);
+            anyhow::ensure!(errors > 3.0, "{errors} writes were refused");
+            Ok(())
+        };
+        controller.wait_until("try each slice, and one again", has_tried_all).await?;
+    }
+    scene.expect_healthy_pods_stayed().await
+}
+
+#[tokio::test]
 async fn full_quota_holds_up_neither_withdrawals_nor_other_services() -> Result<()> {
     let scene = Scene::new().await?;
     let _leader = scene.lead(scene.controller().args(["--concurrent-service-endpoint-syncs=1"])).await?;

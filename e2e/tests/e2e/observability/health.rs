@@ -1,8 +1,10 @@
 //! The probes, and the metrics that upstream does not have.
 
 use anyhow::{Result, ensure};
-use e2e::{ControlPlane, Controller, FaultProxy, Treatment, manifests, node, pod, service};
+use e2e::{ControlPlane, Controller, FaultProxy, Port, Sandbox, Treatment, manifests, node, pod, service};
 use http::StatusCode;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 const PREFIX: &str = "endpoint_slice_controller_";
 const PATIENT_ELECTION: [&str; 3] =
@@ -45,6 +47,30 @@ async fn ready_means_complete_caches_and_healthy_does_not_need_the_server() -> R
         .await?;
     assert_eq!(controller.probe("/healthz").await?, StatusCode::OK);
     Ok(())
+}
+
+#[tokio::test]
+async fn idle_connections_make_way_for_a_probe() -> Result<()> {
+    let (sandbox, port, closed) = (Sandbox::new()?, Port::reserve()?, Port::reserve()?);
+    let flags =
+        [format!("--master=http://127.0.0.1:{closed}"), format!("--metrics-bind-address=127.0.0.1:{port}")];
+    let controller = sandbox.spawn(sandbox.command(e2e::controller_binary()?).args(flags))?;
+    controller.wait_for_line("serving metrics and health").await?;
+    let connect = || TcpStream::connect(("127.0.0.1", port.number()));
+    let mut idle = Vec::new();
+    for _ in 0..300 {
+        idle.push(connect().await?);
+    }
+    let ask = async |stream: &mut TcpStream| {
+        let mut answer = String::new();
+        stream.write_all(b"GET /healthz HTTP/1.0\r\n\r\n").await?;
+        stream.read_to_string(&mut answer).await?;
+        ensure!(answer.contains("200 OK"), "it answers {answer:?}");
+        Ok(())
+    };
+    ask(&mut connect().await?).await?;
+    // This one is still open, so the probe has not waited for the idle ones to time out.
+    ask(&mut idle[200]).await
 }
 
 #[tokio::test]

@@ -27,7 +27,7 @@ pub enum Command {
 
 /// Keeps a Kubernetes cluster's EndpointSlices right, beside kube-controller-manager's controller or in its place.
 ///
-/// With no subcommand it runs the controller.
+/// With no subcommand it runs the controller, which needs --kubeconfig, --master or a Pod's own credentials.
 #[derive(Debug, Parser)]
 #[command(name = "endpointslice-controller", version, args_override_self = true, mut_args = go_style)]
 #[command(mut_subcommands = |command| command.mut_args(go_style))]
@@ -35,7 +35,7 @@ pub struct Flags {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the Pod's own credentials]
+    /// The kubeconfig [default: the Pod's own credentials; for subcommands and --dry-run, first $KUBECONFIG or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use [default: its current one]
@@ -85,6 +85,9 @@ pub struct Flags {
     /// Erase the slices' managedFields, the record of who wrote them, to save the API server's CPU
     #[arg(long, value_name = "BOOL", default_value = "false", help_heading = "Writing", action = ArgAction::Set)]
     pub strip_managed_fields: bool,
+    /// The longest time between two comparisons of each cache with the API server, from 1s to 24h
+    #[arg(long, value_name = "DURATION", default_value = "1h", help_heading = "Writing")]
+    pub cache_audit_period: String,
     /// Write nothing and take no Lease. Report the Services whose slices differ from what would be written
     #[arg(long, value_name = "BOOL", default_value = "false", help_heading = "Writing", action = ArgAction::Set)]
     pub dry_run: bool,

@@ -16,7 +16,10 @@ pub use flags::Command;
 use flags::Flags;
 pub use settings::Settings;
 
+use crate::program::connect::{Connection, Lookup};
 use crate::program::transfer::Adopt;
+
+const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
 /// What the program is asked to do.
 #[derive(Debug)]
@@ -27,7 +30,32 @@ pub enum Task {
 
 /// Reads the process's arguments. On bad ones it names them all and exits with status 2.
 pub fn parse() -> Task {
-    parse_from(std::env::args_os()).unwrap_or_else(|error| error.exit())
+    let mut task = parse_from(std::env::args_os()).unwrap_or_else(|error| error.exit());
+    if let Task::Run(Settings { connection, dry_run: None, .. }) = &mut task
+        && let Err(error) = confine_writer(connection)
+    {
+        error.exit();
+    }
+    task
+}
+
+/// Whoever forgets a subcommand must not start a writer on the cluster that kubectl happens to point at.
+fn confine_writer(connection: &mut Connection) -> Result<(), clap::Error> {
+    if connection.kubeconfig.is_some() || connection.master.is_some() {
+        return Ok(());
+    }
+    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_pod = is_set("KUBERNETES_SERVICE_HOST") && Path::new(POD_TOKEN).exists();
+    // These may mean another cluster than the Pod's own.
+    let points_elsewhere = is_set("KUBECONFIG") || connection.context.is_some();
+    if is_pod && !points_elsewhere {
+        connection.lookup = Lookup::PodOnly;
+        return Ok(());
+    }
+    let message = "with no subcommand this is the controller, which writes every Service's slices. It starts only with \
+        --kubeconfig or --master, or with a Pod's own credentials and no KUBECONFIG or --context.\n\n\
+        To look at a cluster without changing it, use explain, plan or --dry-run.";
+    Err(Flags::command().error(ErrorKind::MissingSubcommand, message))
 }
 
 fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> Result<Task, clap::Error> {

@@ -1,6 +1,7 @@
 //! The flags, checked and typed.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use super::flags::{Flags, PROTOBUF};
 use super::values::{self, within};
 use crate::api::is_object_name;
 use crate::driver::RateLimit;
-use crate::program::connect::Connection;
+use crate::program::connect::{Connection, Lookup};
 use crate::program::duration;
 use crate::program::election::Election;
 use crate::program::telemetry::{Delegation, Listeners, LogFormat, Secure};
@@ -24,6 +25,7 @@ const FOREIGN_LEASES: [&str; 3] = ["kube-controller-manager", "kube-scheduler", 
 const RETRY_JITTER: f64 = 1.2;
 /// Below the 30 s after which a dry run takes slices to be late.
 const LONGEST_PASSIVE_DELAY: Duration = Duration::from_secs(20);
+const AUDIT_PERIODS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_hours(24);
 
 #[derive(Debug)]
 pub struct Settings {
@@ -32,6 +34,7 @@ pub struct Settings {
     pub workers: usize,
     pub rate_limit: Option<RateLimit>,
     pub strip_managed_fields: bool,
+    pub audit_period: Duration,
     /// The settling time, in a dry run.
     pub dry_run: Option<Duration>,
     pub election: Option<Election>,
@@ -84,6 +87,10 @@ impl Settings {
         let rate_limit = rate_limit(flags, p);
         let connection = connection(flags, p);
         let settle_time = p.positive_duration("dry-run-settle-time", &flags.dry_run_settle_time);
+        let audit_period =
+            p.read("cache-audit-period", &flags.cache_audit_period, "a duration from 1s to 24h", |text| {
+                duration::parse(text).filter(|period| AUDIT_PERIODS.contains(period))
+            });
         let election = if flags.leader_elect && !flags.dry_run { election(flags, p) } else { None };
         let listeners = listeners(flags, p);
         fixed_values(flags, p);
@@ -97,6 +104,7 @@ impl Settings {
             workers: workers.unwrap_or_default(),
             rate_limit,
             strip_managed_fields: flags.strip_managed_fields,
+            audit_period: audit_period.unwrap_or_default(),
             dry_run: settle_time.filter(|_| flags.dry_run),
             election,
             listeners,
@@ -212,6 +220,7 @@ fn connection(flags: &Flags, p: &mut Problems) -> Connection {
     let server_name = |text: &str| ServerName::try_from(text).is_ok().then(|| text.to_owned());
     Connection {
         kubeconfig: flags.kubeconfig.clone().filter(|path| !path.as_os_str().is_empty()),
+        lookup: Lookup::AsKubectl,
         context: given(&flags.context),
         master: given(&flags.master).and_then(|url| {
             p.read("master", &url, "a URL such as https://192.0.2.1:6443", values::server_url)

@@ -9,7 +9,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::sync::Mutex;
 
 use super::secret::Secret;
-use super::{Connection, proxy};
+use super::{Connection, kubeconfig, proxy};
 
 /// How soon after one try the files are read again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -92,7 +92,7 @@ async fn fetch(config: &Config) -> anyhow::Result<(Secret, Option<Instant>)> {
 
 pub async fn load(connection: &Connection) -> anyhow::Result<Config> {
     let mut own_proxy = None;
-    let mut config = match find_kubeconfig(connection)? {
+    let mut config = match kubeconfig::find(connection)? {
         Some(kubeconfig) => {
             own_proxy = proxy_url(&kubeconfig, connection);
             let options =
@@ -106,7 +106,7 @@ pub async fn load(connection: &Connection) -> anyhow::Result<Config> {
         None => match &connection.master {
             Some(url) => Config::new(url.clone()),
             None => bail!(
-                "found no kubeconfig, and this is not a Pod: pass --kubeconfig, set KUBECONFIG, or create ~/.kube/config"
+                "found no kubeconfig, and this is not a Pod: pass --kubeconfig, set KUBECONFIG to a file that exists, or create ~/.kube/config"
             ),
         },
     };
@@ -124,23 +124,5 @@ fn proxy_url(kubeconfig: &Kubeconfig, connection: &Connection) -> Option<String>
     let context = kubeconfig.contexts.iter().find(|context| context.name == *name)?.context.as_ref()?;
     let cluster =
         kubeconfig.clusters.iter().find(|cluster| cluster.name == context.cluster)?.cluster.as_ref()?;
-    cluster.proxy_url.clone().filter(|url| !url.is_empty())
-}
-
-fn find_kubeconfig(connection: &Connection) -> anyhow::Result<Option<Kubeconfig>> {
-    let read = |path: &std::path::Path| {
-        Kubeconfig::read_from(path).with_context(|| {
-            format!("cannot read the kubeconfig {path:?} (pass the right file with --kubeconfig)")
-        })
-    };
-    if let Some(path) = &connection.kubeconfig {
-        return read(path).map(Some);
-    }
-    if let Some(kubeconfig) = Kubeconfig::from_env()
-        .context("cannot read the kubeconfig in KUBECONFIG (correct it, or pass --kubeconfig)")?
-    {
-        return Ok(Some(kubeconfig));
-    }
-    let home_file = std::env::home_dir().map(|home| home.join(".kube/config"));
-    home_file.filter(|path| path.exists()).map(|path| read(&path)).transpose()
+    cluster.proxy_url.clone()
 }

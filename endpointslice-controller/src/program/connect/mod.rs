@@ -2,6 +2,7 @@
 
 pub mod credentials;
 mod http;
+mod kubeconfig;
 mod proxy;
 mod secret;
 
@@ -22,9 +23,19 @@ pub use http::Pings;
 /// After this long of nothing but 401 we exit, so that a restart reads everything anew.
 const UNAUTHORIZED_PATIENCE: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Debug)]
+/// Where credentials come from if no kubeconfig is named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lookup {
+    /// `KUBECONFIG`, or else `~/.kube/config`, and then the Pod's own.
+    #[default]
+    AsKubectl,
+    PodOnly,
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
+    pub lookup: Lookup,
     pub context: Option<String>,
     pub master: Option<Uri>,
     pub tls_server_name: Option<String>,

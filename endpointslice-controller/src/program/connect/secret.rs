@@ -42,7 +42,7 @@ impl Secret {
                 Some(Instant::now() + TOKEN_FILE_LIFE),
             ));
         }
-        let Some(exec) = user.exec.as_ref().filter(|_| user.token.is_none()) else {
+        let Some(exec) = &user.exec else {
             return Ok((Self::default(), None));
         };
         let program = exec.command.as_deref().unwrap_or_default();

@@ -98,6 +98,7 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
         workers: settings.workers,
         rate_limit: settings.rate_limit,
         strip_managed_fields: settings.strip_managed_fields,
+        audit_period: settings.audit_period,
     };
     let control_loop = ControlLoop::new(controller, api, driving, leadership.subscribe());
 

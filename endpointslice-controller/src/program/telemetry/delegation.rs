@@ -1,16 +1,16 @@
 //! Asks the API server who a caller is, and whether they may get a path.
 
 use std::collections::HashMap;
-use std::num::NonZeroU32;
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use http::{HeaderMap, StatusCode, header};
 use serde_json::{Value, json};
+use tokio::time::{Interval, MissedTickBehavior};
 
-use crate::api::{Api, Call, Error, Verb, within};
+use crate::api::{Api, Call, Error, RetryLog, Verb, within};
 use crate::program::connect::{Connection, Pings, Session};
 
 /// As in kube-controller-manager.
@@ -19,8 +19,9 @@ const VERDICT_LIFE: Duration = Duration::from_secs(10);
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 /// While the API server is away, a yes holds this long, since the metrics are what tells of that.
 const OUTAGE_GRACE: Duration = Duration::from_secs(600);
-/// So that strangers cannot flood the API server through us. A caller who was allowed before is not counted.
-const REVIEWS_PER_SECOND: NonZeroU32 = NonZeroU32::new(10).unwrap();
+/// Strangers wait in line, so that they cannot flood the API server through us. Each holds a connection, of which there
+/// are few enough that the line takes under 3 s.
+const REVIEW_SPACING: Duration = Duration::from_millis(10);
 const MOST_CALLERS: usize = 256;
 
 /// A status and its cause.
@@ -39,9 +40,53 @@ pub struct Guard {
     authenticator: Api,
     authorizer: Api,
     open_paths: Vec<String>,
-    /// When each token was last allowed each path.
-    allowed: Mutex<HashMap<(String, String), Instant>>,
-    strangers: DefaultDirectRateLimiter,
+    verdicts: Mutex<Verdicts>,
+    line: tokio::sync::Mutex<Interval>,
+    retry_log: Mutex<RetryLog>,
+}
+
+/// A token and a path.
+type Caller = (String, String);
+
+/// The latest verdicts. Denials are kept apart, so that no number of them pushes out a caller who is allowed.
+#[derive(Default)]
+struct Verdicts {
+    allowed: HashMap<Caller, Instant>,
+    /// By hash, since anyone can send long tokens.
+    denied: HashMap<u64, (Instant, Denial)>,
+    hasher: RandomState,
+}
+
+impl Verdicts {
+    fn fresh(&self, caller: &Caller) -> Option<Result<(), Denial>> {
+        if self.allowed_at(caller).is_some_and(|at| at.elapsed() < VERDICT_LIFE) {
+            return Some(Ok(()));
+        }
+        let &(at, denial) = self.denied.get(&self.hasher.hash_one(caller))?;
+        (at.elapsed() < VERDICT_LIFE).then_some(Err(denial))
+    }
+
+    fn allowed_at(&self, caller: &Caller) -> Option<Instant> {
+        self.allowed.get(caller).copied()
+    }
+
+    fn record(&mut self, caller: Caller, verdict: Result<(), Denial>) {
+        self.allowed.remove(&caller);
+        match verdict {
+            Ok(()) => {
+                if self.allowed.len() >= MOST_CALLERS {
+                    self.allowed.clear();
+                }
+                self.allowed.insert(caller, Instant::now());
+            }
+            Err(denial) => {
+                if self.denied.len() >= MOST_CALLERS {
+                    self.denied.clear();
+                }
+                self.denied.insert(self.hasher.hash_one(&caller), (Instant::now(), denial));
+            }
+        }
+    }
 }
 
 impl Guard {
@@ -50,20 +95,18 @@ impl Guard {
             if kubeconfig.is_none() {
                 return anyhow::Ok(own.clone());
             }
-            let connection = Connection {
-                kubeconfig: kubeconfig.clone(),
-                context: None,
-                master: None,
-                tls_server_name: None,
-            };
+            let connection = Connection { kubeconfig: kubeconfig.clone(), ..Connection::default() };
             Ok(Api::new(Session::new(&connection, Pings::default(), None).await?))
         };
+        let mut line = tokio::time::interval(REVIEW_SPACING);
+        line.set_missed_tick_behavior(MissedTickBehavior::Delay);
         Ok(Self {
             authenticator: connect(&settings.authentication_kubeconfig).await?,
             authorizer: connect(&settings.authorization_kubeconfig).await?,
             open_paths: settings.open_paths.clone(),
-            allowed: Mutex::default(),
-            strangers: RateLimiter::direct(Quota::per_second(REVIEWS_PER_SECOND)),
+            verdicts: Mutex::default(),
+            line: line.into(),
+            retry_log: Mutex::default(),
         })
     }
 
@@ -77,14 +120,18 @@ impl Guard {
             headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let token = bearer.ok_or((StatusCode::UNAUTHORIZED, "send a bearer token"))?.1.trim();
-        let key = (token.to_owned(), path.to_owned());
-        let last_allowed = self.allowed().get(&key).copied();
-        match last_allowed {
-            Some(at) if at.elapsed() < VERDICT_LIFE => return Ok(()),
-            None if self.strangers.check().is_err() => {
-                return Err((StatusCode::TOO_MANY_REQUESTS, "try again in a second"));
+        let caller = (token.to_owned(), path.to_owned());
+        if let Some(verdict) = self.verdicts().fresh(&caller) {
+            return verdict;
+        }
+        let last_allowed = self.verdicts().allowed_at(&caller);
+        if last_allowed.is_none() {
+            let mut line = self.line.lock().await;
+            // The same caller may have been ahead in the line.
+            if let Some(verdict) = self.verdicts().fresh(&caller) {
+                return verdict;
             }
-            _ => {}
+            line.tick().await;
         }
         let verdict = match within(REVIEW_TIMEOUT, self.review(token, path)).await {
             Ok(verdict) => verdict,
@@ -95,26 +142,21 @@ impl Guard {
                 return Ok(());
             }
             Err(error) => {
-                tracing::warn!(
-                    error = error.to_string(),
-                    "cannot review a caller of --secure-port, which needs the role system:auth-delegator"
+                let mut log = self.retry_log.lock().unwrap_or_else(PoisonError::into_inner);
+                log.report(
+                    &self.authenticator,
+                    "reviews for --secure-port, which need system:auth-delegator",
+                    &error,
                 );
                 return Err((StatusCode::SERVICE_UNAVAILABLE, "the API server did not review the token"));
             }
         };
-        let mut allowed = self.allowed();
-        allowed.remove(&key);
-        if verdict.is_ok() {
-            if allowed.len() >= MOST_CALLERS {
-                allowed.clear();
-            }
-            allowed.insert(key, Instant::now());
-        }
+        self.verdicts().record(caller, verdict);
         verdict
     }
 
-    fn allowed(&self) -> MutexGuard<'_, HashMap<(String, String), Instant>> {
-        self.allowed.lock().unwrap_or_else(PoisonError::into_inner)
+    fn verdicts(&self) -> MutexGuard<'_, Verdicts> {
+        self.verdicts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn review(&self, token: &str, path: &str) -> Result<Result<(), Denial>, Error> {

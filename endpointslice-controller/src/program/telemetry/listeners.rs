@@ -56,15 +56,20 @@ impl Listeners {
                 )
             })?;
             tracing::info!(address = %listener.local_addr()?, "serving metrics and health");
-            let incoming =
-                poll_fn(move |cx| listener.poll_accept(cx).map_ok(|(stream, _)| ready(Ok(stream))).map(Some));
+            let incoming = poll_fn(move |cx| {
+                listener
+                    .poll_accept(cx)
+                    .map_ok(|(stream, peer)| (ready(Ok(stream)), Some(peer.ip())))
+                    .map(Some)
+            });
             tasks.spawn(serve(incoming, routes.clone(), None));
         }
         if let Some(path) = &self.probe_socket {
             let listener =
                 bind_socket(path).with_context(|| format!("cannot listen on the --probe-socket {path:?}"))?;
-            let incoming =
-                poll_fn(move |cx| listener.poll_accept(cx).map_ok(|(stream, _)| ready(Ok(stream))).map(Some));
+            let incoming = poll_fn(move |cx| {
+                listener.poll_accept(cx).map_ok(|(stream, _)| (ready(Ok(stream)), None)).map(Some)
+            });
             tasks.spawn(serve(incoming, routes.clone(), None));
         }
         if let Some(secure) = self.secure.clone() {
@@ -136,7 +141,7 @@ impl Secure {
         let (listener, mut loaded) = (self.bind().await, Instant::now());
         tracing::info!(address = listener.local_addr().ok().map(|it| it.to_string()), "serving HTTPS");
         let incoming = poll_fn(move |cx| {
-            let accepted = listener.poll_accept(cx).map_ok(|(stream, _)| {
+            let accepted = listener.poll_accept(cx).map_ok(|(stream, peer)| {
                 if self.files.is_some() && loaded.elapsed() >= CERTIFICATE_LIFE {
                     loaded = Instant::now();
                     match self.acceptor() {
@@ -146,7 +151,7 @@ impl Secure {
                         }
                     }
                 }
-                tls.accept(stream)
+                (tls.accept(stream), Some(peer.ip()))
             });
             accepted.map(Some)
         });

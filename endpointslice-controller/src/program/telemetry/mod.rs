@@ -1,5 +1,6 @@
 //! What the controller tells its operators: logs, events, metrics and health.
 
+mod connections;
 mod delegation;
 mod events;
 mod listeners;

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,15 +13,16 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
 use super::Metrics;
+use super::connections::{Asked, Connections};
 use super::delegation::Guard;
 
 /// The driver is stuck if it does not answer within this.
 const LOOP_PATIENCE: Duration = Duration::from_secs(5);
-/// So that idle clients cannot use up the file descriptors that the API connections need.
-const MAX_CONNECTIONS: usize = 128;
+/// Several times the longest tokens in use.
+const MAX_HEADER_BYTES: usize = 64 << 10;
 const REQUEST_PATIENCE: Duration = Duration::from_secs(5);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -40,9 +42,9 @@ pub struct Routes<C> {
     pub driver: mpsc::Sender<C>,
 }
 
-/// Serves the connections of a listener, each of which comes as its handshake.
+/// Serves the connections of a listener, each of which comes as its handshake and its peer's address.
 pub(super) async fn serve<C, H, S>(
-    incoming: impl Stream<Item = io::Result<H>>,
+    incoming: impl Stream<Item = io::Result<(H, Option<IpAddr>)>>,
     routes: Arc<Routes<C>>,
     guard: Option<Arc<Guard>>,
 ) where
@@ -50,22 +52,25 @@ pub(super) async fn serve<C, H, S>(
     H: Future<Output = io::Result<S>> + Send + 'static,
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let (slots, mut incoming) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), pin!(incoming));
-    while let Ok(slot) = slots.clone().acquire_owned().await {
-        let Some(Ok(handshake)) = incoming.next().await else {
+    let (mut connections, mut incoming) = (Connections::default(), pin!(incoming));
+    loop {
+        let Some(Ok((handshake, peer))) = incoming.next().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
         let (routes, guard) = (routes.clone(), guard.clone());
-        tokio::spawn(async move {
+        let serve_one = |asked: Asked| async move {
             // A client that goes away is its own business.
             let Ok(Ok(stream)) = tokio::time::timeout(REQUEST_PATIENCE, handshake).await else { return };
-            let service = hyper::service::service_fn(|request| respond(request, &routes, guard.as_deref()));
+            let service = hyper::service::service_fn(|request| {
+                asked.set();
+                respond(request, &routes, guard.as_deref())
+            });
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(REQUEST_PATIENCE).keep_alive(false);
-            http.serve_connection(TokioIo::new(stream), service).await.ok();
-            drop(slot);
-        });
+            http.max_buf_size(MAX_HEADER_BYTES).serve_connection(TokioIo::new(stream), service).await.ok();
+        };
+        connections.add(peer, serve_one).await;
     }
 }
 

@@ -12,8 +12,8 @@ fn is_typo(has: &str, wanted: &str) -> bool {
         && strsim::damerau_levenshtein(&has.to_lowercase(), &wanted.to_lowercase()) <= allowed
 }
 
-fn only_unmet<'a>(selector: &'a Selector, labels: &Labels) -> Option<&'a Requirement> {
-    let mut unmet = selector.requirements().iter().filter(|requirement| !requirement.matches(labels));
+fn only_unmet<'a>(selector: &'a Selector, labels: &Labels) -> Option<Requirement<'a>> {
+    let mut unmet = selector.requirements().filter(|requirement| !requirement.matches(labels));
     unmet.next().filter(|_| unmet.next().is_none())
 }
 
@@ -21,16 +21,16 @@ fn only_unmet<'a>(selector: &'a Selector, labels: &Labels) -> Option<&'a Require
 pub fn slip(selector: &Selector, labels: &Labels, matches_nothing: bool) -> Option<String> {
     let requirement = only_unmet(selector, labels)?;
     let (key, wanted) = (requirement.key(), requirement.value()?);
-    let meets_others = matches_nothing && selector.requirements().len() > 1;
+    let meets_others = matches_nothing && selector.requirements().nth(1).is_some();
     let (has_key, has) = if let Some(has) = labels.get(key) {
         // Versions and shards differ by a digit on purpose.
         let is_numbered =
             has.chars().filter(|c| !c.is_ascii_digit()).eq(wanted.chars().filter(|c| !c.is_ascii_digit()));
         (meets_others || (is_typo(has, wanted) && (matches_nothing || !is_numbered))).then_some((key, has))?
     } else {
-        let mut same_value = labels.iter().filter(|(_, value)| *value == wanted);
+        let mut same_value = labels.iter().filter(|(_, value)| **value == wanted);
         match same_value.find(|(other, _)| matches_nothing || is_typo(other, key)) {
-            Some(label) => label,
+            Some((other, value)) => (other.as_str(), value),
             None => return meets_others.then(|| format!("no label {key}={wanted}")),
         }
     };
@@ -39,9 +39,9 @@ pub fn slip(selector: &Selector, labels: &Labels, matches_nothing: bool) -> Opti
 
 /// The requirement that shuts out a Pod which the others would take, such as `!quarantined`.
 fn exclusion(selector: &Selector, labels: &Labels) -> Option<String> {
-    let is_negative = |requirement: &Requirement| requirement.matches(&Labels::default());
-    let requirement = only_unmet(selector, labels).filter(|it| is_negative(it))?;
-    let has = labels.get(requirement.key()).filter(|_| !selector.requirements().iter().all(is_negative))?;
+    let is_negative = |requirement: Requirement<'_>| requirement.matches(&Labels::default());
+    let requirement = only_unmet(selector, labels).filter(|it| is_negative(*it))?;
+    let has = labels.get(requirement.key()).filter(|_| !selector.requirements().all(is_negative))?;
     Some(format!("{}={has} fails the requirement {requirement}", requirement.key()))
 }
 

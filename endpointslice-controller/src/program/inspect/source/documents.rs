@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
+use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 use super::files::MAX_BYTES;
@@ -51,7 +52,7 @@ fn json(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
         let Some(document) = stream.next() else { return Ok(documents) };
-        documents.push((line, document?));
+        documents.push((line, document.map_err(json_error)?));
     }
 }
 
@@ -65,6 +66,9 @@ fn yaml(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
             max_nodes: unlimited,
             max_documents: unlimited,
             max_aliases: MAX_ALIASED_NODES,
+            max_anchors: MAX_ALIASED_NODES,
+            max_recorded_anchor_events: MAX_ALIASED_NODES,
+            max_recorded_anchor_bytes: MAX_ALIASED_BYTES,
             max_merge_keys: MAX_ALIASED_NODES,
             enforce_alias_anchor_ratio: false,
         },
@@ -79,8 +83,56 @@ fn yaml(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         ignore_binary_tag_for_string: true,
     };
-    let documents: Vec<Spanned<Document>> = serde_saphyr::from_str_multiple_with_options(text, options)?;
+    let documents: Vec<Spanned<Document>> =
+        serde_saphyr::from_str_multiple_with_options(text, options).map_err(yaml_error)?;
     Ok(documents.into_iter().map(|document| (document.referenced.line() as usize, document.value)).collect())
+}
+
+/// Both parsers say this of nesting, in an error that has no kind of its own.
+const RECURSION_LIMIT: &str = "recursion limit exceeded";
+
+fn too_deep() -> String {
+    format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
+}
+
+fn json_error(error: serde_json::Error) -> anyhow::Error {
+    if error.to_string().starts_with(RECURSION_LIMIT) {
+        return anyhow!("at line {}, {}", error.line(), too_deep());
+    }
+    error.into()
+}
+
+fn yaml_error(error: serde_saphyr::Error) -> anyhow::Error {
+    match (exceeded_limit(&error), error.location()) {
+        (Some(limit), Some(location)) => anyhow!("at line {}, {limit}", location.line()),
+        (Some(limit), None) => anyhow!(limit),
+        (None, _) => error.into(),
+    }
+}
+
+/// The limit that an error is about, in the manual's words.
+fn exceeded_limit(error: &serde_saphyr::Error) -> Option<String> {
+    use serde_saphyr::Error;
+
+    let too_many_nodes =
+        || format!("its anchors and aliases are over the limit of {MAX_ALIASED_NODES} nodes");
+    match error {
+        Error::AliasError { error, .. } => exceeded_limit(error),
+        Error::AliasReplayLimitExceeded { .. } => Some(too_many_nodes()),
+        Error::ExternalMessage { msg, .. } if msg.starts_with(RECURSION_LIMIT) => Some(too_deep()),
+        Error::Budget { breach, .. } => match breach {
+            BudgetBreach::Depth { .. } => Some(too_deep()),
+            BudgetBreach::Aliases { .. }
+            | BudgetBreach::Anchors { .. }
+            | BudgetBreach::MergeKeys { .. }
+            | BudgetBreach::RecordedAnchorEvents { .. } => Some(too_many_nodes()),
+            BudgetBreach::ScalarBytes { .. } | BudgetBreach::RecordedAnchorBytes { .. } => {
+                Some(format!("its anchors and aliases are over the limit of {} MiB", MAX_ALIASED_BYTES >> 20))
+            }
+            _ => None,
+        },
+        _ => None,
+    }
 }
 
 impl<'de> Deserialize<'de> for Item {
