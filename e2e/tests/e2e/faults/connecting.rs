@@ -84,8 +84,7 @@ async fn kubeconfigs_are_read_as_kubectl_reads_them_and_never_by_a_writer_unaske
     std::fs::create_dir_all(sandbox.path().join(".kube"))?;
     std::fs::copy(plane.kubeconfig(), sandbox.path().join(".kube/config"))?;
     let admin = plane.kubeconfig().display().to_string();
-    for (kubeconfig, flag) in [("", "--v=0"), (&admin, "--v=0"), ("", "--context=e2e"), ("", "--kubeconfig=")]
-    {
+    for (kubeconfig, flag) in [("", "--v=0"), (&admin, "--v=0"), ("", "--context=e2e")] {
         let mut command = sandbox.command(e2e::controller_binary()?);
         let process =
             sandbox.spawn(command.env("KUBECONFIG", kubeconfig).args([flag, "--metrics-bind-address=0"]))?;

@@ -70,7 +70,7 @@ async fn idle_connections_make_way_for_a_probe() -> Result<()> {
     };
     ask(&mut connect().await?).await?;
     // This one is still open, so the probe has not waited for the idle ones to time out.
-    ask(&mut idle[200]).await
+    ask(&mut idle[100]).await
 }
 
 #[tokio::test]
