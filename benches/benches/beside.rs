@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use benches::{Process, is_timed, median};
-use e2e::{ControlPlane, Controller, Namespace, node, pod, service};
+use e2e::{
+    ControlPlane, Controller, ENDPOINTS_OBJECT_ANNOTATION, Implementation, Namespace, node, pod, service,
+};
 
-/// Long enough for either controller to finish one change before the next.
-const PERIOD: Duration = Duration::from_millis(400);
+/// Long enough that no two changes share a write, of a slice or of the Endpoints object.
+const PERIOD: Duration = Duration::from_millis(1100);
 
 struct Bench {
     shop: Namespace,
@@ -22,7 +24,7 @@ impl Bench {
     /// Each process's CPU for each change. With no `app`, that is for as long with no change.
     async fn measure(&self, app: Option<&str>) -> Result<[Duration; 4]> {
         let before = self.processes.map(Process::cpu);
-        let mut ticks = tokio::time::interval(PERIOD);
+        let mut ticks = tokio::time::interval(if is_timed() { PERIOD } else { PERIOD / 10 });
         ticks.tick().await;
         for step in 0..self.changes {
             if let Some(app) = app {
@@ -40,7 +42,7 @@ impl Bench {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (rounds, pods, changes) = if is_timed() { (3, 900, 60) } else { (1, 10, 2) };
+    let (rounds, pods, changes) = if is_timed() { (3, 900, 20) } else { (1, 10, 2) };
     let plane = ControlPlane::start().await?;
     plane.nodes().create(&node("node-0").zone("a")).await?;
     let shop = plane.namespace("shop").await?;
@@ -49,12 +51,18 @@ async fn main() -> Result<()> {
     let upstream = Controller::complete_upstream(&plane).start().await?;
     let ours = Controller::ours(&plane).args(["--services=annotated", "--leader-elect"]).start().await?;
     shop.wait_until_exact().await?;
-    shop.wait_for_endpoints("web", true).await?;
+    shop.wait_for_endpoints("web", Some(Implementation::Upstream)).await?;
     let processes = [plane.etcd()?, plane.api_server()?, &upstream, &ours].map(Process::of);
     let bench = Bench { shop, processes, pods, changes };
 
-    let mut rows = ["No change", "A Pod that no Service selects", "Served by upstream", "Served by us"]
-        .map(|name| (name, Vec::new()));
+    let mut rows = [
+        "No change",
+        "A Pod that no Service selects",
+        "Served by upstream",
+        "Served by us",
+        "The same with no Endpoints object",
+    ]
+    .map(|name| (name, Vec::new()));
     for _ in 0..rounds {
         for (row, app) in [None, Some("unselected"), Some("web")].into_iter().enumerate() {
             rows[row].1.push(bench.measure(app).await?);
@@ -67,6 +75,15 @@ async fn main() -> Result<()> {
             !is_timed() || plane.slice_write_requests().await? - before == u64::from(changes),
             "changes shared a write"
         );
+        for (value, keeper) in [(Some("false"), None), (None, Some(Implementation::Ours))] {
+            let patch =
+                serde_json::json!({"metadata": {"annotations": {ENDPOINTS_OBJECT_ANNOTATION: value}}});
+            bench.shop.patch_service("web", patch).await?;
+            bench.shop.wait_for_endpoints("web", keeper).await?;
+            if keeper.is_none() {
+                rows[4].1.push(bench.measure(Some("web")).await?);
+            }
+        }
         plane.subcommand(&["release", "web", "-n", "shop"]).await?;
     }
     println!(

@@ -1,3 +1,6 @@
+# For use as a subchart.
+enabled: true
+
 # beside:  serves annotated Services only, and so changes nothing until a Service is annotated.
 # replace: serves all Services from the control-plane nodes. Install it into kube-system.
 # dry-run: writes nothing, and reports the Services whose slices differ from what it would write.
@@ -33,6 +36,10 @@ priorityClassName: ""
 tolerations: []
 nodeSelector: {}
 extraArgs: []
+
+selectorPolicy:
+  # An admission policy that keeps a patch of part of spec.selector from widening an adopted Service.
+  enabled: true
 
 monitoring:
   # A PodMonitor and alerts, for the Prometheus Operator.

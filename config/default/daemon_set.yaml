@@ -36,9 +36,8 @@ spec:
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
         - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
       securityContext:
+        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:

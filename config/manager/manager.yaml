@@ -25,9 +25,8 @@ spec:
           labelSelector: {}
           matchLabelKeys: [pod-template-hash]
       securityContext:
+        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:

@@ -8,3 +8,4 @@ resources:
   - leader_election_role.yaml
   - leader_election_role_binding.yaml
   - flow_schemas.yaml
+  - selector_policy.yaml

@@ -16,10 +16,17 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list, watch, create, update, delete]
-  # For the one that is left over when a Service moves its selector to the annotation.
+  # For annotated Services, whose Endpoints objects kube-controller-manager does not keep.
   - apiGroups: [""]
     resources: [endpoints]
-    verbs: [get, delete]
+    verbs: [get, list, watch, create, update, delete]
+  # OpenShift asks for these before it allows addresses of the Pod network.
+  - apiGroups: [""]
+    resources: [endpoints/restricted]
+    verbs: [create]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices/restricted]
+    verbs: [create]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -5,11 +5,14 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{self as core, Event, Node, Pod, Service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams};
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, from_value, json};
 
 use crate::builders::readiness;
-use crate::{NodeBuilder, PodBuilder, SERVICE_NAME_LABEL, ServiceBuilder, SliceWatcher, eventually, exact};
+use crate::{
+    Implementation, NodeBuilder, PodBuilder, SERVICE_NAME_LABEL, ServiceBuilder, SliceWatcher, eventually,
+    exact,
+};
 
 const CONCURRENT_REQUESTS: usize = 8;
 
@@ -173,12 +176,35 @@ impl Namespace {
         .await
     }
 
-    /// Waits until a Service has an Endpoints object, or has neither that nor a mirror of it.
-    pub async fn wait_for_endpoints(&self, service: &str, present: bool) -> Result<()> {
-        eventually(&format!("Endpoints {service} to be present: {present}"), || async {
-            ensure!(self.api::<core::Endpoints>().get_opt(service).await?.is_some() == present);
+    /// Waits until a Service's Endpoints object is kept by this controller, or is gone, and no mirror of it is left.
+    pub async fn wait_for_endpoints(&self, service: &str, keeper: Option<Implementation>) -> Result<()> {
+        eventually(&format!("Endpoints {service} to be kept by {keeper:?}"), || async {
+            let found =
+                self.api::<core::Endpoints>().get_opt(service).await?.map(|endpoints| {
+                    match endpoints.labels().get("endpoints.kubernetes.io/managed-by") {
+                        Some(value) if value == "endpointslice-controller" => Implementation::Ours,
+                        _ => Implementation::Upstream,
+                    }
+                });
+            ensure!(found == keeper, "it is kept by {found:?}");
             ensure!(!self.slices(service).await?.iter().any(exact::is_mirror), "a mirror is left");
             Ok(())
+        })
+        .await
+    }
+
+    /// Waits until a Service's Endpoints object has this many ready addresses.
+    pub async fn wait_for_ready_addresses(&self, service: &str, count: usize) -> Result<core::Endpoints> {
+        eventually(&format!("{count} ready addresses in Endpoints {service}"), || async {
+            let endpoints = self.api::<core::Endpoints>().get(service).await?;
+            let ready = endpoints
+                .subsets
+                .iter()
+                .flatten()
+                .flat_map(|subset| subset.addresses.iter().flatten())
+                .count();
+            ensure!(ready == count, "there are {ready}");
+            Ok(endpoints)
         })
         .await
     }

@@ -65,5 +65,7 @@ pub const MANAGED_BY_LABEL: &str = "endpointslice.kubernetes.io/managed-by";
 pub const MANAGER: &str = "endpointslice-controller.k8s.io";
 /// The annotation that makes a Service ours.
 pub const SELECTOR_ANNOTATION: &str = "endpointslice-controller/selector";
+/// The annotation by which such a Service declines its Endpoints object.
+pub const ENDPOINTS_OBJECT_ANNOTATION: &str = "endpointslice-controller/endpoints-object";
 /// The label that names a Node's zone.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";

@@ -1,43 +1,43 @@
 {{/* The name follows the mode and not the release: two of one mode in a cluster would only fight. */}}
-{{- define "name" -}}
+{{- define "endpointslice-controller.name" -}}
 endpointslice-controller-{{ .Values.mode }}
 {{- end }}
 
-{{- define "labels" -}}
-app.kubernetes.io/name: {{ include "name" . }}
+{{- define "endpointslice-controller.labels" -}}
+app.kubernetes.io/name: {{ include "endpointslice-controller.name" . }}
 app.kubernetes.io/part-of: endpointslice-controller{{ if eq .Values.mode "dry-run" }}-dry-run{{ end }}
 {{- end }}
 
 {{/* A value that Helm may have read as a number or a boolean. From a file, 12345678 would print as 1.2345678e+07. */}}
-{{- define "text" -}}
+{{- define "endpointslice-controller.text" -}}
 {{- if kindIs "float64" . }}{{ int64 . }}{{ else if not (kindIs "invalid" .) }}{{ . }}{{ end }}
 {{- end }}
 
 {{/* A map of such values, as YAML. */}}
-{{- define "texts" -}}
+{{- define "endpointslice-controller.texts" -}}
 {{- $texts := dict }}
 {{- range $key, $value := . }}
-{{- $_ := set $texts $key (include "text" $value) }}
+{{- $_ := set $texts $key (include "endpointslice-controller.text" $value) }}
 {{- end }}
 {{- toYaml $texts }}
 {{- end }}
 
 {{/* Takes the root, a name without its mode, and optionally "cluster" or more labels. */}}
-{{- define "metadata" -}}
+{{- define "endpointslice-controller.metadata" -}}
 metadata:
   name: {{ .name }}-{{ .root.Values.mode }}
   {{- if not .cluster }}
   namespace: {{ .root.Release.Namespace | quote }}
   {{- end }}
   labels:
-    {{- merge (include "labels" .root | fromYaml) (.labels | default dict) | include "texts" | nindent 4 }}
+    {{- merge (include "endpointslice-controller.labels" .root | fromYaml) (.labels | default dict) | include "endpointslice-controller.texts" | nindent 4 }}
 {{- end }}
 
 {{/* Takes the root, the binding's name, the role's kind and name, and the ServiceAccount's name. */}}
-{{- define "binding" -}}
+{{- define "endpointslice-controller.binding" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ .kind }}Binding
-{{ include "metadata" (dict "root" .root "name" .name "cluster" (eq .kind "ClusterRole")) }}
+{{ include "endpointslice-controller.metadata" (dict "root" .root "name" .name "cluster" (eq .kind "ClusterRole")) }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ .kind }}

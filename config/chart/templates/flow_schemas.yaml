@@ -1,7 +1,8 @@
+{{- if dig "enabled" true .Values.AsMap }}
 {{- if ne .Values.mode "dry-run" }}
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller-lease" "cluster" true) }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller-lease" "cluster" true) }}
 spec:
   matchingPrecedence: 90
   priorityLevelConfiguration:
@@ -13,7 +14,7 @@ spec:
         - kind: ServiceAccount
           serviceAccount:
             namespace: {{ .Release.Namespace | quote }}
-            name: {{ include "name" . }}
+            name: {{ include "endpointslice-controller.name" . }}
       resourceRules:
         - apiGroups: [coordination.k8s.io]
           resources: [leases]
@@ -22,7 +23,7 @@ spec:
 ---
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller" "cluster" true) }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller" "cluster" true) }}
 spec:
   matchingPrecedence: 890
   priorityLevelConfiguration:
@@ -34,11 +35,12 @@ spec:
         - kind: ServiceAccount
           serviceAccount:
             namespace: {{ .Release.Namespace | quote }}
-            name: {{ include "name" . }}
+            name: {{ include "endpointslice-controller.name" . }}
       resourceRules:
         - apiGroups: ["*"]
           resources: ["*"]
           verbs: ["*"]
           namespaces: ["*"]
           clusterScope: true
+{{- end }}
 {{- end }}

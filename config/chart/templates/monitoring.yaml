@@ -1,14 +1,15 @@
+{{- if dig "enabled" true .Values.AsMap }}
 {{- if .Values.monitoring.enabled }}
 {{- $rules := printf "alerts/%s/rules.yaml" (eq .Values.mode "dry-run" | ternary "dry-run" "serving") }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller" "labels" .Values.monitoring.labels) }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller" "labels" .Values.monitoring.labels) }}
 spec:
   {{- (.Files.Get $rules | fromYaml).spec | toYaml | nindent 2 }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller" "labels" .Values.monitoring.labels) }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller" "labels" .Values.monitoring.labels) }}
 spec:
 {{- if ne .Values.mode "replace" }}
   jobLabel: app.kubernetes.io/part-of
@@ -30,7 +31,7 @@ spec:
         {{- with .Values.monitoring.tlsSecret }}
         serverName: endpointslice-controller
         ca:
-          secret: { name: {{ include "text" . | quote }}, key: ca.crt }
+          secret: { name: {{ include "endpointslice-controller.text" . | quote }}, key: ca.crt }
         {{- else }}
         insecureSkipVerify: true
         {{- end }}
@@ -42,24 +43,25 @@ spec:
 ---
 apiVersion: v1
 kind: ServiceAccount
-{{ include "metadata" (dict "root" . "name" "endpointslice-metrics-reader") }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-metrics-reader") }}
 ---
 apiVersion: v1
 kind: Secret
-{{ include "metadata" (dict "root" . "name" "endpointslice-metrics-reader") }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-metrics-reader") }}
   annotations:
     kubernetes.io/service-account.name: endpointslice-metrics-reader-replace
 type: kubernetes.io/service-account-token
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "metadata" (dict "root" . "name" "endpointslice-metrics-reader" "cluster" true) }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-metrics-reader" "cluster" true) }}
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
 ---
-{{ include "binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-metrics-reader" "account" "endpointslice-metrics-reader") }}
+{{ include "endpointslice-controller.binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-metrics-reader" "account" "endpointslice-metrics-reader") }}
 ---
-{{ include "binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-controller-auth-delegator" "role" "system:auth-delegator") }}
+{{ include "endpointslice-controller.binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-controller-auth-delegator" "role" "system:auth-delegator") }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,10 +1,11 @@
+{{- if dig "enabled" true .Values.AsMap }}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller") }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller" "cluster" true) }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller" "cluster" true) }}
 rules:
 {{- if eq .Values.mode "dry-run" }}
   - apiGroups: [""]
@@ -31,14 +32,21 @@ rules:
     verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [endpoints]
-    verbs: [get, delete]
+    verbs: [get, list, watch, create, update, delete]
+  # OpenShift asks for these before it allows addresses of the Pod network.
+  - apiGroups: [""]
+    resources: [endpoints/restricted]
+    verbs: [create]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices/restricted]
+    verbs: [create]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller-leader-election") }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller-leader-election") }}
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -48,7 +56,8 @@ rules:
     resourceNames: [endpointslice-controller]
     verbs: [get, list, watch, update]
 ---
-{{ include "binding" (dict "root" . "kind" "Role" "name" "endpointslice-controller-leader-election") }}
+{{ include "endpointslice-controller.binding" (dict "root" . "kind" "Role" "name" "endpointslice-controller-leader-election") }}
 {{- end }}
 ---
-{{ include "binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-controller") }}
+{{ include "endpointslice-controller.binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-controller") }}
+{{- end }}

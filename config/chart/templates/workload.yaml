@@ -1,3 +1,4 @@
+{{- if dig "enabled" true .Values.AsMap }}
 {{- $replace := eq .Values.mode "replace" }}
 {{- $port := eq .Values.mode "dry-run" | ternary 10271 10270 }}
 {{- if and $replace (ne .Release.Namespace "kube-system") }}
@@ -16,7 +17,7 @@
 {{- $tls := and $replace .Values.monitoring.enabled .Values.monitoring.tlsSecret }}
 apiVersion: apps/v1
 kind: {{ $replace | ternary "DaemonSet" "Deployment" }}
-{{ include "metadata" (dict "root" . "name" "endpointslice-controller") }}
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller") }}
 spec:
   {{- if not $replace }}
   replicas: {{ eq .Values.mode "dry-run" | ternary 1 .Values.replicas }}
@@ -28,27 +29,27 @@ spec:
       maxUnavailable: 0
   selector:
     matchLabels:
-      app.kubernetes.io/name: {{ include "name" . }}
+      app.kubernetes.io/name: {{ include "endpointslice-controller.name" . }}
   template:
     metadata:
       labels:
-        {{- include "labels" . | nindent 8 }}
+        {{- include "endpointslice-controller.labels" . | nindent 8 }}
     spec:
-      serviceAccountName: {{ include "name" . }}
+      serviceAccountName: {{ include "endpointslice-controller.name" . }}
       dnsPolicy: Default
       enableServiceLinks: false
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
         {{- range . }}
-        - name: {{ include "text" . | quote }}
+        - name: {{ include "endpointslice-controller.text" . | quote }}
         {{- end }}
       {{- end }}
       {{- with merge ($replace | ternary dict (dict "kubernetes.io/os" "linux")) (.Values.nodeSelector | default dict) }}
       nodeSelector:
-        {{- include "texts" . | nindent 8 }}
+        {{- include "endpointslice-controller.texts" . | nindent 8 }}
       {{- end }}
       {{- with .Values.priorityClassName | default ($replace | ternary "system-cluster-critical" "") }}
-      priorityClassName: {{ include "text" . | quote }}
+      priorityClassName: {{ include "endpointslice-controller.text" . | quote }}
       {{- end }}
       {{- if $replace }}
       hostNetwork: true
@@ -65,7 +66,7 @@ spec:
         {{- with $tls }}
         - name: tls
           secret:
-            secretName: {{ include "text" . | quote }}
+            secretName: {{ include "endpointslice-controller.text" . | quote }}
         {{- end }}
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
@@ -87,19 +88,18 @@ spec:
       {{- end }}
         {{- range $toleration := deepCopy (.Values.tolerations | default list) }}
         {{- if hasKey $toleration "value" }}
-        {{- $_ := set $toleration "value" (include "text" $toleration.value) }}
+        {{- $_ := set $toleration "value" (include "endpointslice-controller.text" $toleration.value) }}
         {{- end }}
         - {{ toJson $toleration }}
         {{- end }}
       securityContext:
+        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
         - name: manager
-          image: {{ printf "%s:%s" .Values.image.repository (include "text" .Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (include "endpointslice-controller.text" .Values.image.tag | default .Chart.AppVersion) | quote }}
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
@@ -168,3 +168,4 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}

@@ -98,7 +98,9 @@ impl<'a> Container<'a> {
         extra_args: &[&str],
     ) -> Result<Self> {
         let (pod, container) = (json!(workload.spec()), json!(workload.container()));
-        let (user, security) = (&pod["securityContext"], &container["securityContext"]);
+        let security = &container["securityContext"];
+        let user = image.config["User"].as_str().and_then(|user| user.split_once(':')).context("no user")?;
+        let (uid, gid): (u32, u32) = (user.0.parse()?, user.1.parse()?);
         ensure!(pod["hostNetwork"] == true && security["capabilities"] == json!({"drop": ["ALL"]}), "{pod}");
         let mut args: Vec<String> = serde_json::from_value(image.config["Entrypoint"].clone())?;
         args.extend(workload.args().into_iter().chain(extra_args.iter().map(|arg| arg.to_string())));
@@ -112,7 +114,7 @@ impl<'a> Container<'a> {
                 "cwd": "/",
                 // This cluster IP leads nowhere here, so only --master can work.
                 "env": ["KUBERNETES_SERVICE_HOST=10.96.0.1", "KUBERNETES_SERVICE_PORT=443"],
-                "user": {"uid": user["runAsUser"], "gid": user["runAsGroup"]},
+                "user": {"uid": uid, "gid": gid},
                 "capabilities": {},
                 "noNewPrivileges": security["allowPrivilegeEscalation"] == false,
             },

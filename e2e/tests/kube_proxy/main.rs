@@ -56,7 +56,7 @@ async fn main() -> Result<()> {
     ensure!(standby.stop(Signal::TERM).await?.success(), "the standby did not end cleanly");
 
     let upstream = Controller::complete_upstream(&plane).start().await?;
-    shop.wait_for_endpoints("web", true).await?;
+    shop.wait_for_endpoints("web", Some(e2e::Implementation::Upstream)).await?;
     let beside = Controller::ours(&plane).args(["--services=annotated", "--leader-elect"]).start().await?;
     beside.wait_for_line("became the leader").await?;
     plane.subcommand(&["adopt", "web", "-n", "shop"]).await?;

@@ -87,6 +87,12 @@ impl Error {
         admission::is_unauthorized(status.code, &status.message).then_some(status)
     }
 
+    /// Whether RBAC or admission has said no, so that trying again at once is futile.
+    pub fn is_refusal(&self) -> bool {
+        let Self::Status { status, .. } = self else { return false };
+        self.is_permission_denied() || admission::is_refusal(status.code, &status.message)
+    }
+
     pub fn is_permission_denied(&self) -> bool {
         self.denial().is_some()
     }

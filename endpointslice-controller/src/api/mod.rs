@@ -1,6 +1,8 @@
 //! Talking to the API server.
 
 mod error;
+#[cfg(feature = "bin")]
+mod json;
 mod list;
 mod paths;
 mod watch;
@@ -21,12 +23,17 @@ use tokio_util::io::StreamReader;
 
 use crate::wire::{self, DecodeCache};
 pub use error::{Error, RetryLog};
+#[cfg(feature = "bin")]
+pub use json::{JsonCollection, WithMetadata};
 pub use list::Lister;
 pub use paths::Collection;
 #[cfg(feature = "bin")]
 pub use paths::is_object_name;
 pub use watch::Watch;
 
+const JSON: &str = "application/json";
+/// The server takes the name of our field manager from this.
+pub const PROGRAM_NAME: &str = "endpointslice-controller";
 /// A little over the 30 s that an admission webhook may take.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(35);
 
@@ -89,20 +96,38 @@ pub struct Call {
     pub resource: &'static str,
     path: String,
     media_type: &'static str,
+    accept: &'static str,
     body: Bytes,
 }
 
 impl Call {
     pub fn protobuf(verb: Verb, resource: &'static str, path: String) -> Self {
-        Self { verb, resource, path, media_type: wire::MEDIA_TYPE, body: Bytes::new() }
+        Self {
+            verb,
+            resource,
+            path,
+            media_type: wire::MEDIA_TYPE,
+            accept: wire::MEDIA_TYPE,
+            body: Bytes::new(),
+        }
     }
 
     pub fn json(verb: Verb, resource: &'static str, path: String) -> Self {
-        Self { media_type: "application/json", ..Self::protobuf(verb, resource, path) }
+        Self { media_type: JSON, accept: JSON, ..Self::protobuf(verb, resource, path) }
     }
 
     pub fn with_body(self, body: impl Into<Bytes>) -> Self {
         Self { body: body.into(), ..self }
+    }
+
+    /// Sends a body in protobuf, whatever the encoding of the answer.
+    pub fn with_protobuf(self, body: Bytes) -> Self {
+        Self { body, media_type: wire::MEDIA_TYPE, ..self }
+    }
+
+    /// Has the server answer with an object's metadata alone, in JSON.
+    pub fn metadata_only(self) -> Self {
+        Self { accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1", ..self }
     }
 
     /// Has the server check the call and store nothing. It must have no query yet.
@@ -120,8 +145,8 @@ impl Call {
         Request::builder()
             .method(self.verb.name_and_method().1)
             .uri(&self.path)
-            .header(header::USER_AGENT, concat!("endpointslice-controller/", env!("CARGO_PKG_VERSION")))
-            .header(header::ACCEPT, self.media_type)
+            .header(header::USER_AGENT, format!("{PROGRAM_NAME}/{}", env!("CARGO_PKG_VERSION")))
+            .header(header::ACCEPT, self.accept)
             .header(header::CONTENT_TYPE, content_type)
             .body(self.body.clone().into())
             .map_err(|error| Error::transport(&error))
@@ -131,6 +156,11 @@ impl Call {
 impl Api {
     pub fn new(transport: Arc<dyn Transport>) -> Self {
         Self { transport, decode_cache: DecodeCache::default() }
+    }
+
+    /// The kind of trouble, and its cure.
+    pub fn advice(&self, error: &Error) -> &'static str {
+        self.transport.advice(error)
     }
 
     /// The slices that were lately written over this transport.

@@ -13,7 +13,7 @@ pub fn is_object_name(text: &str) -> bool {
         && text.chars().all(|c| is_edge(c) || c == '-' || c == '.')
 }
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
@@ -41,6 +41,13 @@ impl Collection {
                 .then(|| format!("{}={manager}", Slice::MANAGED_BY_LABEL)),
             ..self
         }
+    }
+
+    /// Narrows slices to those of one Service.
+    pub fn of_service(self, service: &str) -> Self {
+        let own = format!("{}={service}", Slice::SERVICE_NAME_LABEL);
+        let terms: Vec<String> = self.selector.into_iter().chain([own]).collect();
+        Self { selector: Some(terms.join(",")), ..self }
     }
 
     /// Without a selector, the first object will do to end a page.

@@ -12,7 +12,7 @@ use super::{ANSWER_TIMEOUT, Api, Collection, Error, Verb, frames, within};
 use crate::wire::{self, DecodeCache, Event, Resource};
 
 /// The server sends a bookmark every minute. Pings miss a stall behind a proxy that answers them itself.
-const IDLE_LIMIT: Duration = Duration::from_secs(150);
+pub(super) const IDLE_LIMIT: Duration = Duration::from_secs(150);
 /// How far from its timeout a watch may end, and still have ended for that.
 const TIMEOUT_SLACK: Duration = Duration::from_secs(2);
 

@@ -30,7 +30,7 @@ pub use {
     lanes::STALLED,
     leadership::{Leadership, Predecessor, Versions},
     machine::{Job, Machine},
-    rate_limit::RateLimit,
+    rate_limit::{RateLimit, Tokens},
     watcher::Input,
     worker::Done,
 };

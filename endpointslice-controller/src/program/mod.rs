@@ -1,12 +1,13 @@
-//! The program. Each module imports only those before it here: duration, connect, leftover, telemetry, election, inspect, transfer, cli, run.
+//! The program. The architecture page says which of its rooms may import which.
 
 mod cli;
 mod connect;
 mod duration;
 mod election;
+mod endpoints_object;
 mod inspect;
-mod leftover;
 mod run;
+mod selector_readers;
 mod telemetry;
 mod transfer;
 
@@ -25,6 +26,7 @@ pub fn run() -> ExitCode {
                     Command::Plan(arguments) => inspect::plan(&settings, arguments).await,
                     Command::Explain(arguments) => inspect::explain(&settings, arguments).await,
                     Command::Adopt(arguments) => transfer::adopt(&settings, arguments).await,
+                    Command::Adopted(arguments) => transfer::list_adopted(&settings, arguments).await,
                     Command::Probe(arguments) => telemetry::probe(arguments),
                     Command::Release(arguments) => transfer::release(&settings, arguments).await,
                 }

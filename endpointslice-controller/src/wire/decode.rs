@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use endpointslice_core::cluster::{Node, Pod, Selector, Service, ServicePort, TargetPort};
+use endpointslice_core::cluster::{Node, Pod, Service, ServicePort, TargetPort};
 use endpointslice_core::reconciler::Object;
 use endpointslice_core::{
     AddressType, Conditions, Endpoint, Labels, Name, OwnerReference, Port, Protocol, Slice, Target, Uid,
@@ -138,9 +138,8 @@ fn service(meta: &m::ObjectMeta, spec: &m::ServiceSpec) -> Service {
     let mut service = Service::new(name(&meta.namespace), name(&meta.name));
     (service.uid, service.labels) = (uid(&meta.uid), labels(&meta.labels));
     (service.created, service.deleting) = (time(meta.created.as_ref()), meta.deleted.is_some());
-    service.set_topology(lookup(&meta.annotations));
-    service.set_selector_annotation(lookup(&meta.annotations)(Selector::ANNOTATION));
     service.selector = labels(&spec.selector);
+    service.set_annotations(meta.annotations.iter().map(|pair| (word(&pair.key), word(&pair.value))));
     service.set_type(word(&spec.kind));
     service.set_addressing(word(&spec.cluster_ip), spec.ip_families.iter().map(|family| word(family)));
     service.set_traffic_policies(word(&spec.internal_traffic_policy), word(&spec.external_traffic_policy));

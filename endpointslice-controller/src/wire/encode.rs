@@ -3,15 +3,12 @@
 //! Fields are written straight into one buffer, since building messages first costs eight allocations an endpoint.
 //! After the metadata they are the very bytes that the API server would write, which [`DecodeCache`](super::DecodeCache) relies on.
 
-use std::fmt::Display;
-use std::io::Write;
-
 use bytes::Bytes;
-use endpointslice_core::{Endpoint, Labels, Name, Port, Slice};
-use prost::encoding::{WireType, encode_key, encode_varint};
+use endpointslice_core::{Endpoint, Port, Slice};
 
-use super::MAGIC;
+use super::writer::Writer;
 
+const API_VERSION: &str = "discovery.k8s.io/v1";
 /// A little over the usual size of an endpoint, and of all the rest.
 const ENDPOINT_BYTES: usize = 192;
 const OTHER_BYTES: usize = 768;
@@ -23,79 +20,22 @@ pub struct Encoded {
     pub(super) content: Bytes,
 }
 
-struct Writer(Vec<u8>);
-
-impl Writer {
-    /// Starts a body, and the envelope around the message that `write` adds.
-    fn envelope(kind: &str, capacity: usize, write: impl FnOnce(&mut Self)) -> Bytes {
-        let mut out = Self(Vec::with_capacity(capacity));
-        out.0.extend_from_slice(MAGIC);
-        out.nested(1, |type_meta| {
-            type_meta.text(1, "discovery.k8s.io/v1");
-            type_meta.text(2, kind);
-        });
-        out.nested(2, write);
-        out.0.into()
-    }
-
-    fn nested(&mut self, tag: u32, write: impl FnOnce(&mut Self)) {
-        encode_key(tag, WireType::LengthDelimited, &mut self.0);
-        // Most lengths take one byte. For the others the content moves up.
-        self.0.push(0);
-        let start = self.0.len();
-        write(self);
-        let (length, mut prefix) = (self.0.len() - start, [0; 10]);
-        if length < 0x80 {
-            self.0[start - 1] = length as u8;
-        } else {
-            encode_varint(length as u64, &mut &mut prefix[..]);
-            self.0.splice(start - 1..start, prefix[..prost::length_delimiter_len(length)].iter().copied());
-        }
-    }
-
-    fn text(&mut self, tag: u32, text: &str) {
-        self.nested(tag, |out| out.0.extend_from_slice(text.as_bytes()));
-    }
-
-    fn optional(&mut self, tag: u32, text: Option<&Name>) {
-        text.into_iter().for_each(|text| self.text(tag, text));
-    }
-
-    /// Absent text is written as empty.
-    fn shown(&mut self, tag: u32, value: Option<impl Display>) {
-        // Writing to a vector cannot fail.
-        self.nested(tag, |out| drop(value.map(|value| write!(out.0, "{value}"))));
-    }
-
-    fn number(&mut self, tag: u32, value: Option<impl Into<u64>>) {
-        if let Some(value) = value {
-            encode_key(tag, WireType::Varint, &mut self.0);
-            encode_varint(value.into(), &mut self.0);
-        }
-    }
-
-    fn pairs(&mut self, tag: u32, pairs: &Labels) {
-        for (key, value) in pairs.iter() {
-            self.nested(tag, |pair| {
-                pair.text(1, key);
-                pair.text(2, value);
-            });
-        }
-    }
-}
-
 /// The body of a create or an update.
 pub fn slice(slice: &Slice, strip_managed_fields: bool) -> Encoded {
     let mut content_length = 0;
-    let body =
-        Writer::envelope("EndpointSlice", OTHER_BYTES + slice.endpoints.len() * ENDPOINT_BYTES, |out| {
+    let body = Writer::envelope(
+        API_VERSION,
+        "EndpointSlice",
+        OTHER_BYTES + slice.endpoints.len() * ENDPOINT_BYTES,
+        |out| {
             out.nested(1, |out| metadata(out, slice, strip_managed_fields));
-            let start = out.0.len();
+            let start = out.len();
             slice.endpoints.iter().for_each(|item| out.nested(2, |out| endpoint(out, item)));
             slice.ports.iter().for_each(|item| out.nested(3, |out| port(out, item)));
             out.text(4, slice.address_type.as_str());
-            content_length = out.0.len() - start;
-        });
+            content_length = out.len() - start;
+        },
+    );
     Encoded { content: body.slice(body.len() - content_length..), body }
 }
 
@@ -105,8 +45,8 @@ fn metadata(out: &mut Writer, slice: &Slice, strip_managed_fields: bool) {
     out.text(3, &slice.namespace);
     out.shown(5, slice.uid.as_ref());
     out.shown(6, slice.resource_version);
-    out.pairs(11, &slice.labels);
-    out.pairs(12, &slice.annotations);
+    out.pairs(11, slice.labels.iter());
+    out.pairs(12, slice.annotations.iter());
     for owner in &slice.owners {
         out.nested(13, |out| {
             out.text(1, &owner.kind);
@@ -164,7 +104,7 @@ fn port(out: &mut Writer, port: &Port) {
 
 /// The body of a delete that takes effect only on this very version of the slice.
 pub fn delete_options(slice: &Slice) -> Bytes {
-    Writer::envelope("DeleteOptions", OTHER_BYTES, |out| {
+    Writer::envelope(API_VERSION, "DeleteOptions", OTHER_BYTES, |out| {
         out.nested(2, |preconditions| {
             preconditions.shown(1, slice.uid.as_ref());
             preconditions.shown(2, slice.resource_version);

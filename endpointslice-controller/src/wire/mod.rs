@@ -6,11 +6,14 @@
 mod decode;
 mod decode_cache;
 mod encode;
+#[cfg(feature = "bin")]
+mod encode_endpoints;
 mod messages;
 mod page;
 mod resource;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use bytes::Bytes;
 use endpointslice_core::reconciler::Object;
@@ -19,6 +22,8 @@ use tokio_util::codec::LengthDelimitedCodec;
 
 pub use decode_cache::DecodeCache;
 pub use encode::{delete_options, slice as encode_slice};
+#[cfg(feature = "bin")]
+pub use encode_endpoints::endpoints as encode_endpoints;
 use messages::{Envelope, Versioned, WatchEvent};
 pub use page::{PageDecoder, PagePart};
 pub use resource::Resource;

@@ -21,6 +21,9 @@ pub enum SelectorError {
     /// It has this many bytes, which is too many.
     #[error("it has {0} bytes, and the limit is {max}", max = Selector::MAX_BYTES)]
     TooLong(usize),
+    /// The Service has no selector, and an annotation with this key, which is nearly [`Selector::ANNOTATION`].
+    #[error("its key is misspelt as {0:?}")]
+    MisspeltKey(Name),
     /// Something is out of place.
     #[error("at character {position}, expected {expected} but {}", quote(found))]
     #[non_exhaustive]

@@ -41,6 +41,8 @@ pub struct Service {
     pub internal_local: bool,
     /// Whether `spec.externalTrafficPolicy` is `Local`.
     pub external_local: bool,
+    /// Whether [`Service::ENDPOINTS_OBJECT_ANNOTATION`] says `false`.
+    pub declines_endpoints_object: bool,
 }
 
 /// A port of a Service.
@@ -82,6 +84,9 @@ impl ServicePort {
 }
 
 impl Service {
+    /// The annotation by which an [annotated](Self::is_annotated) Service declines to have its Endpoints object kept.
+    pub const ENDPOINTS_OBJECT_ANNOTATION: &str = "endpointslice-controller/endpoints-object";
+
     /// An IPv4 Service with no selector and no ports. Set the other fields as needed.
     pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
         Self {
@@ -102,6 +107,7 @@ impl Service {
             auto_topology: false,
             internal_local: false,
             external_local: false,
+            declines_endpoints_object: false,
         }
     }
 
@@ -125,6 +131,21 @@ impl Service {
                 AddressType::Fqdn => vec![AddressType::Ipv4],
                 family => vec![family],
             };
+        }
+    }
+
+    /// Takes all that the annotations say. Set `selector` first.
+    pub fn set_annotations<'a>(&mut self, annotations: impl Iterator<Item = (&'a str, &'a str)> + Clone) {
+        let get = |wanted: &str| annotations.clone().find(|(key, _)| *key == wanted).map(|(_, value)| value);
+        self.set_topology(get);
+        self.set_selector_annotation(get(Selector::ANNOTATION));
+        self.declines_endpoints_object = get(Self::ENDPOINTS_OBJECT_ANNOTATION)
+            .is_some_and(|value| value.trim().eq_ignore_ascii_case("false"));
+        if self.annotated.is_none()
+            && self.selector.is_empty()
+            && let Some((key, _)) = annotations.clone().find(|(key, _)| is_near_selector_key(key))
+        {
+            self.annotated = Some(Box::new(Err(SelectorError::MisspeltKey(key.into()))));
         }
     }
 
@@ -197,4 +218,13 @@ impl Service {
             _ => Hints::Off,
         }
     }
+}
+
+/// Whether a key is [`Selector::ANNOTATION`] but for case, punctuation, a domain or a few letters.
+fn is_near_selector_key(key: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
+    let (whole, ours) = (letters(key), letters(Selector::ANNOTATION));
+    let name = letters(key.rsplit('/').next().unwrap_or_default());
+    strsim::levenshtein(&whole, &ours) <= 3
+        || (whole.contains("endpointslice") && strsim::levenshtein(&name, "selector") <= 2)
 }

@@ -2,7 +2,7 @@ use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{ConversionError, invalid, labels, lookup, name, namespace, optional, protocol, text, time, uid};
-use crate::cluster::{Node, Pod, Selector, Service, ServicePort, TargetPort};
+use crate::cluster::{Node, Pod, Service, ServicePort, TargetPort};
 use crate::model::Port;
 
 fn number(port: i32) -> Result<u16, ConversionError> {
@@ -58,10 +58,11 @@ impl TryFrom<&api::Service> for Service {
         (service.uid, service.labels) = (uid(&meta.uid), labels(&meta.labels));
         (service.created, service.deleting) =
             (time(&meta.creation_timestamp), meta.deletion_timestamp.is_some());
-        service.set_topology(lookup(&meta.annotations));
-        service.set_selector_annotation(lookup(&meta.annotations)(Selector::ANNOTATION));
+        service.selector = object.spec.as_ref().map(|spec| labels(&spec.selector)).unwrap_or_default();
+        service.set_annotations(
+            meta.annotations.iter().flatten().map(|(key, value)| (key.as_str(), value.as_str())),
+        );
         let Some(spec) = &object.spec else { return Ok(service) };
-        service.selector = labels(&spec.selector);
         service.set_type(text(&spec.type_));
         service.set_addressing(text(&spec.cluster_ip), spec.ip_families.iter().flatten().map(String::as_str));
         service

@@ -108,7 +108,7 @@ impl Packer {
     }
 
     /// The version of a backend that plans aim for.
-    fn wanted(&self, endpoint: &Endpoint) -> Option<(&Endpoint, &Ports)> {
+    pub(super) fn wanted(&self, endpoint: &Endpoint) -> Option<(&Endpoint, &Ports)> {
         let entry = self.find_family(endpoint.address().address_type())?.entry(endpoint)?;
         Some((&entry.endpoint, entry.ports.as_ref()?))
     }

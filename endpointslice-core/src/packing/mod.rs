@@ -348,6 +348,17 @@ impl Packer {
             .chain(self.held().map(|it| &it.endpoint))
     }
 
+    /// What plans aim for, in no fixed order: the desired endpoints, but for what the server refuses.
+    pub(crate) fn wanted_endpoints(&self) -> impl Iterator<Item = (&Endpoint, &Ports)> {
+        let entries = self.families.iter().flat_map(|family| &family.entries);
+        entries.filter_map(|entry| Some((&entry.endpoint, entry.ports.as_ref()?)))
+    }
+
+    /// Whether the same backend as `endpoint` is wanted as ready.
+    pub(crate) fn wants_ready(&self, endpoint: &Endpoint) -> bool {
+        self.wanted(endpoint).is_some_and(|(wanted, _)| wanted.is_ready())
+    }
+
     /// The number of desired endpoints, and the fewest slices that could hold them.
     pub(crate) fn desired_counts(&self) -> (usize, usize) {
         self.families.iter().fold((0, 0), |(endpoints, slices), family| {

@@ -13,6 +13,7 @@ use std::time::Instant;
 use crate::cluster::{Node, Pod, Selector, Service, Unpublished};
 use crate::collections::SortedSet;
 use crate::model::{Interner, Labels, Name};
+use crate::packing::Packer;
 use crate::publisher::{Checkpoint, Engine, List, Mode, Progress, SetId};
 use label_index::{GroupId, LabelIndex};
 use label_values::LabelValues;
@@ -59,6 +60,12 @@ pub(crate) struct PodSource {
 
 fn is_same_backend(a: &Pod, b: &Pod) -> bool {
     (a.ipv4, a.ipv6, &a.hostname, &a.subdomain) == (b.ipv4, b.ipv6, &b.hostname, &b.subdomain)
+}
+
+/// Whether an annotated Service wants the Pod as ready in its first family, which is that of its Endpoints object.
+fn is_annotated_and_ready(pod: &Pod, service: &Service, packer: &Packer) -> bool {
+    let Some(&family) = service.families.first() else { return false };
+    service.is_annotated() && pod.bare_endpoint(service, family).is_some_and(|it| packer.wants_ready(&it))
 }
 
 impl PodSource {
@@ -205,9 +212,13 @@ impl PodSource {
 
     fn withdraw(&mut self, pod: &Pod, id: ServiceId, publisher: &mut Engine) {
         let ServiceRecord { service, set, .. } = &self.services.records[id];
+        let was_ready = is_annotated_and_ready(pod, service, publisher.packer(*set));
         for endpoint in service.families.iter().filter_map(|&family| pod.bare_endpoint(service, family)) {
             if publisher.retract(*set, &endpoint, None) {
                 publisher.batch(*set);
+                if service.is_annotated() {
+                    self.warnings.note_endpoints_changed(id, was_ready);
+                }
             }
         }
         self.warnings.set(id, Topic::Pod(pod.name.clone()), None);
@@ -225,6 +236,7 @@ impl PodSource {
         let &ServiceRecord { ref service, set, .. } = &self.services.records[id];
         let node = pod.node.as_ref().and_then(|name| self.nodes.get(name));
         let (mut changed, mut warning) = (false, None);
+        let was_ready = is_annotated_and_ready(pod, service, publisher.packer(set));
         for &family in &service.families {
             changed |= match pod.endpoint(service, node, family) {
                 // A load balancer's controller may open the gate only once it has seen the unready endpoint.
@@ -244,6 +256,10 @@ impl PodSource {
             };
         }
         self.warnings.set(id, Topic::Pod(pod.name.clone()), warning);
+        if changed && service.is_annotated() {
+            let withdraws = was_ready && !is_annotated_and_ready(pod, service, publisher.packer(set));
+            self.warnings.note_endpoints_changed(id, withdraws);
+        }
         changed.then_some(set)
     }
 
@@ -373,6 +389,22 @@ impl PodSource {
 
     pub(crate) fn service(&self, namespace: &Name, name: &Name) -> Option<&Service> {
         Some(&self.services.records[self.services.find(namespace, name)?].service)
+    }
+
+    pub(crate) fn set(&self, namespace: &Name, name: &Name) -> Option<SetId> {
+        Some(self.services.records[self.services.find(namespace, name)?].set)
+    }
+
+    /// Whether the Service is ours, selects nothing, and has its slices deleted for that.
+    pub(crate) fn is_orphaned(&self, namespace: &Name, name: &Name) -> bool {
+        let Some(id) = self.services.find(namespace, name) else { return false };
+        let ServiceRecord { service, is_ours, .. } = &self.services.records[id];
+        *is_ours && !service.selects_pods() && services::mode(service, &self.config) == Mode::Publishing
+    }
+
+    pub(crate) fn invalid_selectors(&self) -> usize {
+        let services = self.services.records.iter().map(|(_, record)| &record.service);
+        services.filter(|it| it.is_annotated() && matches!(it.annotated_selector(), Some(Err(_)))).count()
     }
 
     pub(crate) fn selecting_services(&self) -> impl Iterator<Item = (&Service, SetId)> {

@@ -10,8 +10,11 @@ pub(crate) enum Warning {
     UnknownTrafficDistribution(Name),
     InvalidSelector(SelectorError),
     AnnotationOverruled,
-    /// An Endpoints object may be left from when it had `spec.selector`.
     SelectsByAnnotation,
+    /// Only of an annotated Service.
+    EndpointsChanged {
+        withdraws: bool,
+    },
 }
 
 /// A Service has one warning at most on each.
@@ -19,6 +22,7 @@ pub(crate) enum Warning {
 pub(super) enum Topic {
     Annotation,
     Distribution,
+    Endpoints,
     Pod(Name),
 }
 
@@ -32,6 +36,12 @@ impl Warnings {
             Some(warning) => self.0.insert((service, topic), warning),
             None => self.0.remove(&(service, topic)),
         };
+    }
+
+    pub(super) fn note_endpoints_changed(&mut self, service: ServiceId, withdraws: bool) {
+        if withdraws || !self.0.contains_key(&(service, Topic::Endpoints)) {
+            self.set(service, Topic::Endpoints, Some(Warning::EndpointsChanged { withdraws }));
+        }
     }
 
     pub(super) fn cancel_all(&mut self, service: ServiceId) -> Vec<(Topic, Warning)> {

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::cluster::{Node, Pod, Service};
-use crate::model::{Name, Slice, Write};
+use crate::model::{Endpoint, Name, Ports, Slice, Write};
 use crate::pods::PodSource;
 pub use crate::publisher::{Action, Lane, Outcome, Room};
 use crate::publisher::{Engine, Progress};
@@ -53,6 +53,8 @@ pub struct Figures {
     pub fewest_slices: usize,
     /// The Services whose hints each `spec.trafficDistribution` value decides.
     pub services_by_distribution: BTreeMap<Name, usize>,
+    /// The Services whose slices stand still because their selector annotation is faulty or misspelt.
+    pub invalid_selectors: usize,
     /// The Services that wait for a turn.
     pub queued: usize,
     /// The age of the oldest change that is not yet written.
@@ -65,6 +67,8 @@ pub struct Figures {
 pub enum TakeOver {
     /// It is gone, or no annotation selects its Pods.
     NotAnnotated,
+    /// It selects no Pods any more, and its slices are deleted.
+    Orphaned,
     /// Its slices have not been right since it last changed.
     Pending,
     /// They have, but for endpoints that the server refuses.
@@ -214,8 +218,8 @@ impl Reconciler {
 
     /// How far a Service whose annotation selects its Pods has become ours.
     ///
-    /// Once that is done, delete the Endpoints object that kube-controller-manager wrote while the Service had
-    /// `spec.selector`. Otherwise it is mirrored into a slice that never changes again.
+    /// Once that is done, keep the mirroring controller from copying its Endpoints object into a second slice, or delete
+    /// the object. kube-controller-manager no longer updates it.
     pub fn poll_take_over(&mut self, now: Instant, service: &ServiceRef) -> TakeOver {
         self.pods.settle(now, &mut self.publisher);
         let is_same =
@@ -227,15 +231,31 @@ impl Reconciler {
         {
             Some(Progress::Published(_) | Progress::Refused { rest_is_stored: true, .. }) => TakeOver::Done,
             Some(_) => TakeOver::Pending,
+            None if is_same && self.pods.is_orphaned(&service.namespace, &service.name) => TakeOver::Orphaned,
             None => TakeOver::NotAnnotated,
         }
+    }
+
+    /// A Service that is ours, and the endpoints that its slices should hold, in no fixed order.
+    pub fn endpoints(
+        &self,
+        service: &ServiceRef,
+    ) -> Option<(&Service, impl Iterator<Item = (&Endpoint, &Ports)>)> {
+        let ServiceRef { namespace, name, .. } = service;
+        let packer = self.publisher.packer(self.pods.set(namespace, name)?);
+        Some((self.pods.service(namespace, name)?, packer.wanted_endpoints()))
     }
 
     /// Adds up the figures, in time proportional to the number of Services.
     pub fn figures(&mut self, now: Instant) -> Figures {
         self.pods.settle(now, &mut self.publisher);
         let (queued, oldest_waiting) = (self.publisher.queued(), self.publisher.oldest_waiting());
-        let mut figures = Figures { queued, oldest_waiting, ..Figures::default() };
+        let mut figures = Figures {
+            queued,
+            oldest_waiting,
+            invalid_selectors: self.pods.invalid_selectors(),
+            ..Figures::default()
+        };
         for (service, set) in self.pods.selecting_services() {
             let packer = self.publisher.packer(set);
             let (endpoints, fewest_slices) = packer.desired_counts();

@@ -73,6 +73,11 @@ pub enum Finding {
     /// Its annotation selects its Pods, and it is new or has changed. See
     /// [`Reconciler::poll_take_over`](super::Reconciler::poll_take_over).
     SelectsByAnnotation,
+    /// Its annotation selects its Pods, and their endpoints have changed since this was last said.
+    EndpointsChanged {
+        /// Whether one that was ready no longer is.
+        withdraws: bool,
+    },
 }
 
 impl fmt::Display for ServiceRef {
@@ -95,6 +100,7 @@ impl Notice {
             Warning::InvalidSelector(error) => Finding::InvalidSelector(error),
             Warning::AnnotationOverruled => Finding::AnnotationOverruled,
             Warning::SelectsByAnnotation => Finding::SelectsByAnnotation,
+            Warning::EndpointsChanged { withdraws } => Finding::EndpointsChanged { withdraws },
             Warning::UnknownTrafficDistribution(value) => Finding::UnknownTrafficDistribution(value),
         };
         Self { service: ServiceRef { namespace, name, uid }, finding }

@@ -78,6 +78,47 @@ fn a_faulty_selector_leaves_the_slices_as_they_are_even_where_orphans_are_delete
 }
 
 #[test]
+fn a_misspelt_key_is_a_faulty_selector_and_another_tools_key_is_not() {
+    for (key, is_misspelt) in [
+        ("endpointslice-controller.io/selector", true),
+        ("endpointslice-controller.k8s.io/Selector", true),
+        ("endpoint-slice-controler/selecter", true),
+        ("endpointslice-controller-selector", true),
+        ("endpointslice/selector", true),
+        ("example.com/selector", false),
+        (Service::ENDPOINTS_OBJECT_ANNOTATION, false),
+    ] {
+        let mut world = beside(true);
+        world.service(with(annotated(None), |it| it.set_annotations([(key, "app=web")].into_iter())));
+        assert_eq!(world.run_for(ms(60_000)), []);
+        let finding = Finding::InvalidSelector(SelectorError::MisspeltKey(key.into()));
+        assert_eq!(world.findings.contains(&finding), is_misspelt, "{key}");
+        assert_eq!(world.reconciler.figures(world.now).invalid_selectors, usize::from(is_misspelt));
+    }
+}
+
+#[test]
+fn changes_to_an_annotated_services_endpoints_are_told_with_whether_they_withdraw() {
+    let mut world = beside(false);
+    world.service(annotated(Some("app=web")));
+    world.settle();
+    let mut told = |change: fn(&mut World)| {
+        world.findings.clear();
+        change(&mut world);
+        world.settle();
+        world.findings.iter().find_map(|finding| match finding {
+            Finding::EndpointsChanged { withdraws } => Some(*withdraws),
+            _ => None,
+        })
+    };
+    assert_eq!(told(|world| world.pod(unready(pod("web", 3)))), Some(false));
+    assert_eq!(told(|world| [unready(pod("web", 0)), pod("web", 3)].map(|it| world.pod(it))[0]), Some(true));
+    assert_eq!(told(|world| world.remove(Object::Pod(pod("web", 0)))), Some(false));
+    assert_eq!(told(|world| world.remove(Object::Pod(pod("web", 1)))), Some(true));
+    assert_eq!(told(|world| world.pod(pod("other", 1))), None);
+}
+
+#[test]
 fn losing_the_annotation_is_losing_a_selector() {
     for delete_orphaned in [false, true] {
         let mut world = beside(delete_orphaned);

@@ -53,3 +53,11 @@ spec:
             description: >-
               In the mode replace, append -endpointslice to --controllers of every kube-controller-manager.
               In the mode beside, leave that on, and look for the writer in the slices' managedFields.
+        - alert: EndpointSliceControllerInvalidSelector
+          expr: max(endpoint_slice_controller_invalid_selectors{job="endpointslice-controller"}) > 0
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: The slices of {{ $value }} Services do not follow their Pods, because of a faulty selector annotation.
+            description: "`endpointslice-controller adopted -A` names them and the fault, and so do InvalidSelector events."

@@ -4,10 +4,10 @@ use anyhow::Result;
 use e2e::{Call, FaultProxy, Signal, Treatment, exact};
 use http::Method;
 
-use super::{Cluster, own_writes};
+use super::{Cluster, OURS, UPSTREAMS, own_writes};
 
-fn deletes_endpoints(call: &Call) -> bool {
-    call.concerns("endpoints") && call.method == Method::DELETE
+fn writes_endpoints(call: &Call) -> bool {
+    call.concerns("endpoints") && call.method == Method::PUT
 }
 
 #[tokio::test]
@@ -16,10 +16,10 @@ async fn being_killed_at_any_step_rewrites_no_slice_and_leaves_no_mirror() -> Re
     let (shop, mut watcher) = (&cluster.shop, cluster.shop.watch_slices().await?);
     type Step = fn(&Call) -> bool;
     let steps: [(Step, Treatment); 4] = [
-        (|call| call.concerns("endpoints"), Treatment::Stall),
+        (|call| call.concerns("endpoints") && !call.is_watch(), Treatment::Stall),
         (|call| call.uri.path().ends_with("services/web"), Treatment::Stall),
-        (deletes_endpoints, Treatment::Stall),
-        (deletes_endpoints, Treatment::LoseAnswer),
+        (writes_endpoints, Treatment::Stall),
+        (writes_endpoints, Treatment::LoseAnswer),
     ];
     for (number, (step, treatment)) in steps.into_iter().enumerate() {
         let proxy = FaultProxy::start(&cluster.plane).await?;
@@ -30,20 +30,19 @@ async fn being_killed_at_any_step_rewrites_no_slice_and_leaves_no_mirror() -> Re
         controller.stop(Signal::KILL).await?;
 
         let controller = cluster.ours().start().await?;
-        shop.wait_for_endpoints("web", false).await?;
+        shop.wait_for_endpoints("web", OURS).await?;
         cluster.expect_only_the_write_for(&format!("web-{number}"), &mut watcher).await?;
 
         // The emergency exit.
         controller.stop(Signal::KILL).await?;
         cluster.give_back().await?;
-        shop.wait_for_endpoints("web", true).await?;
+        shop.wait_for_endpoints("web", UPSTREAMS).await?;
     }
     cluster.expect_only_the_write_for("web-5", &mut watcher).await
 }
 
 #[tokio::test]
-async fn the_endpoints_object_goes_only_after_the_slices_are_right_and_comes_back_with_the_selector()
--> Result<()> {
+async fn the_mirror_goes_only_after_the_slices_are_right_and_upstream_takes_the_object_back() -> Result<()> {
     let cluster = Cluster::new().await?;
     let (shop, proxy) = (&cluster.shop, FaultProxy::start(&cluster.plane).await?);
     cluster.take_over().await?;
@@ -52,7 +51,7 @@ async fn the_endpoints_object_goes_only_after_the_slices_are_right_and_comes_bac
     cluster.run(&["explain", "web"])?.assert_line(&["mirrors a leftover Endpoints object"]);
     let plan = cluster.run(&["plan", "--services=annotated"])?;
     assert!(plan.status == Some(1) && plan.stderr.contains("leftover"), "{plan:#?}");
-    cluster.ours().args(["--dry-run"]).start().await?.wait_for_line("would be deleted").await?;
+    cluster.ours().args(["--dry-run"]).start().await?.wait_for_line("would be taken over").await?;
 
     let mut failures = 0;
     proxy.treat(move |call| {
@@ -60,37 +59,38 @@ async fn the_endpoints_object_goes_only_after_the_slices_are_right_and_comes_bac
         if call.writes_slice() && failures < 5 { Treatment::Throttle(0) } else { Treatment::Forward }
     });
     let _controller = cluster.ours().kubeconfig(proxy.kubeconfig()).start().await?;
-    shop.wait_for_endpoints("web", false).await?;
+    shop.wait_for_endpoints("web", OURS).await?;
     shop.wait_for_traffic("web", "web-1", false).await?;
-    let calls = proxy.calls(|call| call.writes_slice() || deletes_endpoints(call));
-    assert_eq!(calls.iter().position(deletes_endpoints), Some(5), "{calls:#?}");
+    let calls = proxy.calls(|call| call.writes_slice() || writes_endpoints(call));
+    assert_eq!(calls.iter().position(writes_endpoints), Some(5), "{calls:#?}");
 
-    // Given back while the delete is on its way.
+    // Given back while our write is on its way.
     cluster.give_back().await?;
-    shop.wait_for_endpoints("web", true).await?;
+    shop.wait_for_endpoints("web", UPSTREAMS).await?;
     let mut watcher = shop.watch_slices().await?;
-    proxy.treat(|call| if deletes_endpoints(call) { Treatment::Hold } else { Treatment::Forward });
+    proxy.treat(|call| if writes_endpoints(call) { Treatment::Hold } else { Treatment::Forward });
     cluster.take_over().await?;
-    proxy.wait_for_calls(1, deletes_endpoints).await?;
+    proxy.wait_for_calls(1, writes_endpoints).await?;
     cluster.give_back().await?;
-    shop.wait_for_endpoints("web", true).await?;
-    let deletes = async || {
+    shop.wait_for_endpoints("web", UPSTREAMS).await?;
+    let writes = async || {
         anyhow::Ok(
             cluster
                 .plane
                 .metrics()
                 .await?
-                .sum("apiserver_request_total", &[("resource", "endpoints"), ("verb", "DELETE")]),
+                .sum("apiserver_request_total", &[("resource", "endpoints"), ("verb", "PUT")]),
         )
     };
-    let before = deletes().await?;
+    let before = writes().await?;
     proxy.heal();
-    e2e::eventually("the delete to land", || async {
-        anyhow::ensure!(deletes().await? > before);
+    e2e::eventually("the write to land", || async {
+        anyhow::ensure!(writes().await? > before);
         Ok(())
     })
     .await?;
-    shop.wait_for_endpoints("web", true).await?;
     assert_eq!(own_writes(&watcher).await?.len(), 0);
-    cluster.expect_only_the_write_for("web-2", &mut watcher).await
+    cluster.expect_only_the_write_for("web-2", &mut watcher).await?;
+    shop.wait_for_ready_addresses("web", 6).await?;
+    shop.wait_for_endpoints("web", UPSTREAMS).await
 }

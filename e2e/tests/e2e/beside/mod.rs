@@ -2,7 +2,9 @@
 
 mod annotation;
 mod commands;
+mod endpoints_object;
 mod interruptions;
+mod readers;
 mod selectors;
 
 use anyhow::Result;
@@ -15,11 +17,15 @@ use serde_json::json;
 
 use crate::run::Run;
 
+/// Who keeps an Endpoints object.
+const OURS: Option<e2e::Implementation> = Some(e2e::Implementation::Ours);
+const UPSTREAMS: Option<e2e::Implementation> = Some(e2e::Implementation::Upstream);
+
 /// The Service `shop/web` with eight Pods, served by upstream.
 struct Cluster {
     plane: ControlPlane,
     shop: Namespace,
-    _upstream: Controller,
+    upstream: Controller,
 }
 
 impl Cluster {
@@ -35,8 +41,8 @@ impl Cluster {
         shop.create_service(&service("web")).await?;
         let upstream = Controller::complete_upstream(&plane).start().await?;
         shop.wait_until_exact().await?;
-        shop.wait_for_endpoints("web", true).await?;
-        Ok(Self { plane, shop, _upstream: upstream })
+        shop.wait_for_endpoints("web", UPSTREAMS).await?;
+        Ok(Self { plane, shop, upstream })
     }
 
     fn ours(&self) -> ControllerBuilder<'_> {

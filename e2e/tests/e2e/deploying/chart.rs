@@ -30,7 +30,7 @@ fn template(args: &[&str]) -> Result<Vec<Value>> {
 fn by_name(objects: Vec<Value>) -> BTreeMap<String, Value> {
     let named = objects.into_iter().filter(|object| object["kind"] != "Namespace").map(|mut object| {
         // kustomize does not know that it has no namespace. The API server drops the field.
-        if object["kind"] == "FlowSchema" {
+        if object["kind"] == "FlowSchema" || object["apiVersion"] == "admissionregistration.k8s.io/v1" {
             object["metadata"].as_object_mut().unwrap().remove("namespace");
         }
         (format!("{} {}", object["kind"], object["metadata"]["name"]), object)
@@ -91,6 +91,41 @@ fn values_that_helm_reads_as_numbers_or_booleans_stay_text() -> Result<()> {
 }
 
 #[test]
+fn as_a_subchart_it_can_be_switched_off_and_shares_no_template_name() -> Result<()> {
+    let sandbox = Sandbox::new()?;
+    let parent = sandbox.path().join("parent");
+    std::fs::create_dir_all(parent.join("charts"))?;
+    std::fs::create_dir(parent.join("templates"))?;
+    assert!(
+        sandbox
+            .command("cp")
+            .arg("-R")
+            .arg(manifests::path("chart"))
+            .arg(parent.join("charts"))
+            .status()?
+            .success()
+    );
+    let dependency =
+        "{name: endpointslice-controller, version: '*', alias: slices, condition: slices.enabled}";
+    sandbox.write(
+        "parent/Chart.yaml",
+        format!("{{apiVersion: v2, name: parent, version: 1.0.0, dependencies: [{dependency}]}}"),
+    )?;
+    let names = ["name", "labels", "metadata", "binding", "text"];
+    sandbox.write(
+        "parent/templates/_own.tpl",
+        names.map(|name| format!("{{{{ define {name:?} }}}}own{{{{ end }}}}")).concat(),
+    )?;
+    let render = |enabled: bool| {
+        let mut helm = sandbox.command(Assets::get()?.helm()?);
+        documents(helm.args(["template", "any", &format!("--set=slices.enabled={enabled}")]).arg(&parent))
+    };
+    assert_eq!(by_name(render(true)?), by_name(template(&[])?));
+    assert_eq!((render(false)?, template(&["--set=enabled=false"])?), (vec![], vec![]));
+    Ok(())
+}
+
+#[test]
 fn nonsense_values_are_refused() {
     for (value, cause) in [
         ("mode=both", "mode"),
@@ -145,7 +180,7 @@ async fn each_mode_installs_upgrades_rolls_back_and_uninstalls() -> Result<()> {
         helm(&["rollback", "slices", "1"]).await?;
         assert_eq!(workload().await?.spec(), installed.spec());
         helm(&["uninstall", "slices"]).await?;
-        let kinds = "deploy,ds,sa,pdb,role,rolebinding,clusterrole,clusterrolebinding,flowschema";
+        let kinds = "deploy,ds,sa,pdb,role,rolebinding,clusterrole,clusterrolebinding,flowschema,validatingadmissionpolicy,validatingadmissionpolicybinding";
         let left =
             plane.kubectl(&["get", kinds, "-A", "-o", "name", "-l", "app.kubernetes.io/part-of"]).await?;
         assert_eq!(left, "");

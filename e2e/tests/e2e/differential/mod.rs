@@ -3,6 +3,7 @@
 
 mod auto_hints;
 mod endpoints;
+mod endpoints_objects;
 mod improvements;
 mod ownership;
 mod ports;

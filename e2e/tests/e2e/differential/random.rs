@@ -1,11 +1,15 @@
 //! Seeded random stories. `E2E_SEEDS=100..200` plays others.
 
 use anyhow::{Context, Result};
-use e2e::{PodBuilder, ServiceBuilder, ZONE_LABEL, node, pod, pod_ip, service};
+use e2e::{
+    ControlPlane, Controller, Namespace, PodBuilder, SELECTOR_ANNOTATION, ServiceBuilder, ZONE_LABEL,
+    eventually, node, pod, pod_ip, service,
+};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::twins::{Side, Story, Twins, report};
+use super::endpoints_objects;
+use super::twins::{Story, Twins, report};
 
 const MAX_ENDPOINTS: usize = 3;
 const STEPS: usize = 20;
@@ -15,22 +19,63 @@ const SERVICES: [&str; 3] = ["web", "db", "extra"];
 
 #[tokio::test]
 async fn random_stories_give_the_same_slices_as_upstream() -> Result<()> {
-    let seeds = std::env::var("E2E_SEEDS").unwrap_or_else(|_| "0..6".to_owned());
-    let (first, end) = seeds.split_once("..").context("E2E_SEEDS is not of the form 100..200")?;
     let twins = Twins::start(MAX_ENDPOINTS).await?;
-    report((first.parse()?..end.parse()?).map(async |seed: u64| {
+    report(seeds()?.map(async |seed: u64| {
         let story = twins.story(&format!("seed-{seed}")).await?;
         play(&story, seed).await.with_context(|| format!("seed {seed}"))
     }))
     .await
 }
 
+/// Each story is played in two namespaces, and in the second its Services are annotated.
+#[tokio::test]
+async fn random_stories_give_the_same_endpoints_objects_as_upstream() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let _upstream = Controller::endpoints_only(&plane).unlimited().start().await?;
+    let _ours = Controller::ours(&plane).args(["--services=annotated"]).unlimited().start().await?;
+    let minor_version = plane.minor_version().await?;
+    let stories = seeds()?.map(async |seed: u64| {
+        let upstreams = plane.namespace(&format!("upstream-{seed}")).await?;
+        let ours = plane.namespace(&format!("ours-{seed}")).await?;
+        let mut author =
+            Author { rng: Rng::with_seed(seed), seed, minor_version, pods: Vec::new(), created: 0 };
+        let mut changes = author.opening();
+        for number in 0..=STEPS {
+            for change in &changes {
+                change.apply(&upstreams).await?;
+                if let Some(change) = change.annotated() {
+                    change.apply(&ours).await?;
+                }
+            }
+            if changes.iter().any(|change| matches!(change, Change::Fail(_))) {
+                for name in SERVICES {
+                    upstreams
+                        .patch_service(
+                            name,
+                            json!({"metadata": {"annotations": {"prod": number.to_string()}}}),
+                        )
+                        .await?;
+                }
+            }
+            let is_same = || endpoints_objects::compare(&upstreams, &ours, &SERVICES);
+            eventually(&format!("seed {seed}, step {number}: {changes:?}"), is_same).await?;
+            changes = author.changes();
+        }
+        Ok(())
+    });
+    report(stories).await
+}
+
+fn seeds() -> Result<std::ops::Range<u64>> {
+    let seeds = std::env::var("E2E_SEEDS").unwrap_or_else(|_| "0..6".to_owned());
+    let (first, end) = seeds.split_once("..").context("E2E_SEEDS is not of the form 100..200")?;
+    Ok(first.parse()?..end.parse()?)
+}
+
 async fn play(story: &Story, seed: u64) -> Result<()> {
     let minor_version = story.ours.minor_version;
     let mut author = Author { rng: Rng::with_seed(seed), seed, minor_version, pods: Vec::new(), created: 0 };
-    let mut changes: Vec<_> = (0..NODES).map(|index| Change::CreateNode(author.node_name(index))).collect();
-    changes.extend((0..10).map(|_| author.new_pod()));
-    changes.extend(SERVICES.map(|name| Change::CreateService(author.service(name))));
+    let mut changes = author.opening();
     for number in 0..=STEPS {
         story
             .step(&format!("{number}: {changes:?}"), async |side| {
@@ -43,12 +88,12 @@ async fn play(story: &Story, seed: u64) -> Result<()> {
                 Ok(())
             })
             .await?;
-        changes = (0..author.rng.usize(1..=3)).map(|_| author.change()).collect();
+        changes = author.changes();
     }
     Ok(())
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Change {
     CreateNode(String),
     SetZone(String, Option<&'static str>),
@@ -68,7 +113,25 @@ impl Change {
         matches!(self, Self::CreateNode(_) | Self::SetZone(..) | Self::Fail(_))
     }
 
-    async fn apply(&self, side: &Side) -> Result<()> {
+    /// The same change to a namespace whose Services are annotated. The Nodes are shared.
+    fn annotated(&self) -> Option<Self> {
+        let moved = |object: &Value| {
+            let app = object["spec"]["selector"]["app"].as_str()?;
+            Some(
+                json!({"metadata": {"annotations": {SELECTOR_ANNOTATION: format!("app={app}")}}, "spec": {"selector": null}}),
+            )
+        };
+        Some(match self {
+            Self::CreateNode(_) | Self::SetZone(..) => return None,
+            Self::CreateService(service) => Self::CreateService(service.clone().with(moved(service.json())?)),
+            Self::PatchService(name, patch) => {
+                Self::PatchService(name, moved(patch).unwrap_or_else(|| patch.clone()))
+            }
+            other => other.clone(),
+        })
+    }
+
+    async fn apply(&self, side: &Namespace) -> Result<()> {
         let label = |key: &str, value: Option<&str>| json!({"metadata": {"labels": {key: value}}});
         match self {
             Self::CreateNode(name) => side.nodes().create(&node(name).zone("a")).await.map(drop),
@@ -99,6 +162,17 @@ struct Author {
 }
 
 impl Author {
+    fn opening(&mut self) -> Vec<Change> {
+        let mut changes: Vec<_> = (0..NODES).map(|index| Change::CreateNode(self.node_name(index))).collect();
+        changes.extend((0..10).map(|_| self.new_pod()));
+        changes.extend(SERVICES.map(|name| Change::CreateService(self.service(name))));
+        changes
+    }
+
+    fn changes(&mut self) -> Vec<Change> {
+        (0..self.rng.usize(1..=3)).map(|_| self.change()).collect()
+    }
+
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())].clone()
     }

@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, Parser, Subcommand};
 
 use crate::program::inspect::{Explain, Plan};
 use crate::program::telemetry::Probe;
-use crate::program::transfer::{Adopt, Transfer};
+use crate::program::transfer::{Adopt, Scope, Transfer};
 
 pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 
@@ -17,10 +17,12 @@ pub enum Command {
     Plan(Plan),
     /// Say whether a Service or a Pod gets traffic, why not, and what to do
     Explain(Explain),
-    /// Take a Service over from kube-controller-manager. Exits 0 when done, 1 if the wait ran out, 2 on an error
+    /// Take Services over from kube-controller-manager. Exits 0 when done, 1 if one is not in order afterwards, 2 on an error
     Adopt(Adopt),
-    /// Give a Service back to kube-controller-manager. It exits as adopt does
+    /// Give Services back to kube-controller-manager. It exits as adopt does
     Release(Transfer),
+    /// List the Services that have the selector annotation
+    Adopted(Scope),
     /// Get a route of a running controller through its --probe-socket. Exits 0 if it answers 200, 1 if not, 2 on an error
     Probe(Probe),
 }

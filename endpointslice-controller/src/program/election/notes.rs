@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 
+use crate::api::{Api, Error, JsonCollection};
 use crate::driver::{Predecessor, Versions};
 use crate::wire::Resource;
 
@@ -76,4 +77,11 @@ pub fn predecessor(lease: &Lease) -> Predecessor {
         (holder(lease).is_none() && note.get("term").copied() == term(lease)).then_some(versions)
     };
     reached().map_or(Predecessor::Unknown, Predecessor::Reached)
+}
+
+/// The Leases of the controllers that keep `managed_by`'s slices, in all namespaces.
+pub async fn list(api: &Api, managed_by: &str) -> Result<Vec<Lease>, Error> {
+    JsonCollection::of::<Lease>(None)
+        .list(api, &[("labelSelector", &format!("{MANAGED_BY}={managed_by}"))])
+        .await
 }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::source::{Scope, Snapshot, service_name};
 use super::terminal::{self, Report, Tone, count};
-use super::{describe, settle};
+use super::{ERROR_STATUS, describe, settle};
 use crate::program::inspect::{Output, Plan, Settings};
 
 type Writes = [(ServiceRef, Vec<Write>)];
@@ -33,12 +33,17 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
     let (writes, notices) = snapshot.preview(&settings.reconciler)?;
     let writes =
         settle::lasting(&snapshot, writes, &settings.reconciler, arguments.source.settle_time).await?;
+    let mut status = u8::from(!writes.is_empty());
     for notice in notices {
         let text = match notice.finding {
             Finding::PodLeftOut(pod, why) => format!("Pod {pod} is left out: {why}"),
             Finding::SelectorRemoved => "it has no selector, so its slices stay as they are".into(),
             Finding::InvalidSelector(error) => {
-                format!("its slices stay as they are, because of its selector annotation: {error}")
+                let text =
+                    format!("its slices stay as they are, because of its selector annotation: {error}");
+                terminal::remark("error", &format!("{}: {text}", notice.service));
+                status = ERROR_STATUS;
+                continue;
             }
             Finding::AnnotationOverruled => {
                 "it has spec.selector, so its selector annotation is ignored".into()
@@ -61,7 +66,7 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
         Output::Text => text(&writes, snapshot.services.len()).print()?,
         format => terminal::print_document(&document(&writes), format)?,
     }
-    Ok(ExitCode::from(u8::from(!writes.is_empty())))
+    Ok(ExitCode::from(status))
 }
 
 fn text(writes: &Writes, services: usize) -> Report {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use endpointslice_core::reconciler::{Finding, Reconciler, Request, Room, ServiceRef, TakeOver};
+use endpointslice_core::reconciler::{Action, Finding, Outcome, Reconciler, Request, Room, TakeOver};
 use tokio::sync::mpsc;
 
 use super::dry_run::DryRun;
-use super::leftovers::{Ask, Cue, Verdict};
 use crate::driver::{Done, Input, Job, Machine};
-use crate::program::telemetry::{Metrics, Query, Reporter};
+use crate::program::endpoints_object::{Ask, Cue, Wanted, Warning};
+use crate::program::telemetry::{Metrics, Query, Reason, Reporter};
 use crate::wire::Resource;
 
 pub struct Controller {
@@ -17,7 +17,7 @@ pub struct Controller {
     dry_run: Option<DryRun>,
     reporter: Reporter,
     metrics: Arc<Metrics>,
-    leftovers: mpsc::UnboundedSender<Cue>,
+    keeper: mpsc::UnboundedSender<Cue>,
     listed: Vec<Resource>,
     leading: bool,
     blind: bool,
@@ -26,7 +26,7 @@ pub struct Controller {
 /// What the program's other tasks ask of it.
 pub enum Command {
     Probe(Query),
-    Leftovers(Ask),
+    Keeper(Ask),
 }
 
 impl From<Query> for Command {
@@ -37,7 +37,7 @@ impl From<Query> for Command {
 
 impl From<Ask> for Command {
     fn from(ask: Ask) -> Self {
-        Self::Leftovers(ask)
+        Self::Keeper(ask)
     }
 }
 
@@ -47,7 +47,7 @@ impl Controller {
         dry_run: Option<DryRun>,
         reporter: Reporter,
         metrics: Arc<Metrics>,
-        leftovers: mpsc::UnboundedSender<Cue>,
+        keeper: mpsc::UnboundedSender<Cue>,
     ) -> Self {
         Resource::ALL.iter().for_each(|resource| metrics.set_watch_up(resource.name(), false));
         metrics.set_differing_services(dry_run.is_none().then_some(0));
@@ -56,21 +56,32 @@ impl Controller {
             dry_run,
             reporter,
             metrics,
-            leftovers,
+            keeper,
             listed: Vec::new(),
             leading: false,
             blind: false,
         }
     }
 
-    fn verdict(&mut self, now: Instant, service: &ServiceRef) -> Verdict {
-        match self.reconciler.poll_take_over(now, service) {
-            TakeOver::NotAnnotated => Verdict::NotOurs,
-            _ if self.dry_run.is_some() => Verdict::OnlyLook,
-            _ if !self.leading => Verdict::StandingBy,
-            TakeOver::Done => Verdict::Clear,
-            _ => Verdict::NotYet,
+    fn answer(&mut self, now: Instant, ask: Ask) {
+        match ask {
+            Ask::Wanted(service, reply) => {
+                if self.reconciler.is_synced() {
+                    reply.send(Wanted::of(&mut self.reconciler, &service, now)).ok();
+                }
+            }
+            Ask::Warn(service, Warning::Leftover(detail)) => {
+                self.reporter.warn(&service, Reason::LeftoverEndpoints, &detail)
+            }
+            Ask::Warn(service, Warning::NotWritten(detail)) => {
+                self.reporter.warn(&service, Reason::FailedToUpdateEndpoint, &detail)
+            }
         }
+    }
+
+    /// The keeper ends only with the process.
+    fn cue(&self, cue: Cue) {
+        self.keeper.send(cue).ok();
     }
 }
 
@@ -122,23 +133,27 @@ impl Machine for Controller {
                 };
                 query.readiness.send(readiness).ok();
             }
-            Command::Leftovers(Ask::Verdict(service, reply)) => drop(reply.send(self.verdict(now, &service))),
-            Command::Leftovers(Ask::Warn(service, detail)) => {
-                self.reporter.leftover_endpoints(&service, &detail)
-            }
+            Command::Keeper(ask) => self.answer(now, ask),
         }
     }
 
     fn handle_response(&mut self, now: Instant, Done { request, outcome, error, bytes, .. }: Done<Request>) {
         self.reporter.response(&request, &outcome, bytes, error.as_ref());
+        let is_written =
+            matches!((request.action(), &outcome), (Action::Write(_), Outcome::Stored(_) | Outcome::Deleted));
+        let lacks_selector =
+            self.reconciler.endpoints(request.service()).is_some_and(|(it, _)| it.selector.is_empty());
+        if is_written && lacks_selector {
+            self.cue(Cue::SlicesWritten(request.service().clone()));
+        }
         self.reconciler.handle_response(now, request, outcome);
     }
 
     fn handle_leading(&mut self, leading: bool) {
         self.leading = leading;
+        self.cue(Cue::Leading(leading));
         if leading {
             self.reporter.take_over();
-            self.leftovers.send(Cue::Leading).ok();
         } else {
             self.reporter.stand_by();
         }
@@ -163,10 +178,18 @@ impl Machine for Controller {
 
     fn flush(&mut self, now: Instant) -> Option<Instant> {
         while let Some(notice) = self.reconciler.poll_notice() {
-            if notice.finding == Finding::SelectsByAnnotation {
-                self.leftovers.send(Cue::Changed(notice.service)).ok();
-            } else {
-                self.reporter.notice(notice);
+            match notice.finding {
+                Finding::SelectsByAnnotation => {
+                    self.cue(Cue::ServiceChanged(notice.service.clone()));
+                    if self.reconciler.poll_take_over(now, &notice.service) == TakeOver::Done {
+                        self.cue(Cue::SlicesWritten(notice.service));
+                    }
+                }
+                Finding::EndpointsChanged { .. } if !self.leading => {}
+                Finding::EndpointsChanged { withdraws } => {
+                    self.cue(Cue::EndpointsChanged { service: notice.service, withdraws })
+                }
+                _ => self.reporter.notice(notice),
             }
         }
         let next_sample = self

@@ -2,7 +2,6 @@
 
 mod controller;
 mod dry_run;
-mod leftovers;
 mod server_version;
 
 use std::pin::pin;
@@ -19,6 +18,7 @@ use tokio::task::JoinSet;
 use super::cli::Settings;
 use super::connect::{Pings, Session};
 use super::election::Elector;
+use super::endpoints_object::{self, Keeper};
 use super::telemetry::{self, Events, Metrics, Reporter, Routes};
 use crate::api::{Api, Transport};
 use crate::driver::{self, ControlLoop, Leadership};
@@ -79,7 +79,13 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
     let (events, event_writer) = Events::new(api.clone());
     tasks.spawn(event_writer);
     let (cue_sender, cues) = mpsc::unbounded_channel();
-    tasks.spawn(leftovers::run(api.clone(), cues, command_sender.clone()));
+    let keeping = endpoints_object::Settings {
+        workers: settings.workers,
+        rate_limit: settings.rate_limit,
+        batch_period: settings.reconciler.batch_period,
+        is_dry_run: settings.dry_run.is_some(),
+    };
+    tasks.spawn(Keeper::new(api.clone(), keeping, command_sender.clone(), leadership.subscribe()).run(cues));
 
     let mut config = settings.reconciler.clone();
     (config.seed, config.overtake_after) = (fastrand::u64(..), Some(driver::STALLED));

@@ -36,6 +36,7 @@ pub enum Reason {
     InvalidSelector,
     SelectorAnnotationIgnored,
     LeftoverEndpoints,
+    FailedToUpdateEndpoint,
 }
 
 struct Note {

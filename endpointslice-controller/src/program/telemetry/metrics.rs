@@ -29,6 +29,7 @@ pub struct Metrics {
     endpoints_desired: IntGauge,
     slices: IntGauge,
     fewest_slices: IntGauge,
+    invalid_selectors: IntGauge,
     by_distribution: IntGaugeVec,
     queue_depth: IntGauge,
     queue_duration: Histogram,
@@ -116,6 +117,10 @@ impl Metrics {
                 "desired_endpoint_slices",
                 "The fewest slices that could hold the endpoints.",
             )?,
+            invalid_selectors: gauge(
+                "invalid_selectors",
+                "Services whose slices stand still, since their selector annotation is faulty or misspelt.",
+            )?,
             by_distribution: gauges(
                 "services_count_by_traffic_distribution",
                 "Services that use each trafficDistribution.",
@@ -165,6 +170,7 @@ impl Metrics {
         self.fewest_slices.set(figures.fewest_slices as i64);
         self.queue_depth.set(if leading { figures.queued as i64 } else { 0 });
         self.oldest_waiting.set(if leading { figures.oldest_waiting.as_secs_f64() } else { 0.0 });
+        self.invalid_selectors.set(figures.invalid_selectors as i64);
         self.by_distribution.reset();
         for (value, count) in &figures.services_by_distribution {
             self.by_distribution.with_label_values(&[value]).set(*count as i64);

@@ -11,7 +11,7 @@ mod reporter;
 mod server;
 
 pub use delegation::Delegation;
-pub use events::Events;
+pub use events::{Events, Reason};
 pub use listeners::{Listeners, Secure};
 pub use logging::{LogFormat, start as start_logging};
 pub use metrics::Metrics;

@@ -52,10 +52,11 @@ impl Reporter {
         self.held.get_or_insert_default();
     }
 
-    pub fn leftover_endpoints(&mut self, service: &ServiceRef, detail: &str) {
+    /// A dry run makes no events, and only logs it.
+    pub fn warn(&mut self, service: &ServiceRef, reason: Reason, detail: &str) {
         match self.held {
-            None => self.event(service, Reason::LeftoverEndpoints, detail),
-            Some(_) => tracing::warn!(service = %service, detail, "LeftoverEndpoints"),
+            None => self.event(service, reason, detail),
+            Some(_) => tracing::warn!(service = %service, detail, "{reason:?}"),
         }
     }
 

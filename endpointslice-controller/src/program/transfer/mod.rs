@@ -1,206 +1,164 @@
-//! `adopt` and `release`: move a Service's selector between `spec.selector` and the annotation.
+//! `adopt` and `release` move Services' selectors between `spec.selector` and the annotation. `adopted` lists them.
 
+mod arguments;
+mod edit;
 mod presence;
+mod tally;
+mod target;
 mod wait;
 
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, bail, ensure};
-use clap::{ArgAction, Args};
-use endpointslice_core::cluster::{Selector, Service};
-use k8s_openapi::api::core::v1 as core;
-use serde_json::{Value, json};
+use anyhow::{Context, anyhow, ensure};
 
-use crate::api::{self, Api, Call, Transport, Verb, is_object_name};
+use crate::api::Api;
 use crate::program::connect::{Pings, Session};
 use crate::program::inspect::Settings;
 use crate::program::inspect::source::service_name;
-use crate::program::inspect::terminal;
-
-/// How often the Service is read again if it changes under us.
-const ATTEMPTS: usize = 5;
-
-#[derive(Debug, Args)]
-pub struct Transfer {
-    /// The Service's name
-    pub service: String,
-    /// The namespace [default: the context's]
-    #[arg(long, short)]
-    pub namespace: Option<String>,
-    /// Have the API server check the change, and store nothing
-    #[arg(long, value_name = "BOOL", default_value = "false", action = ArgAction::Set)]
-    pub dry_run: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct Adopt {
-    #[command(flatten)]
-    pub transfer: Transfer,
-    /// Do not look for a running controller, as when it holds no Lease or you may not read Leases
-    #[arg(long, value_name = "BOOL", default_value = "false", action = ArgAction::Set)]
-    pub force: bool,
-}
-
-/// One Service, over one connection.
-struct Target {
-    session: Arc<Session>,
-    api: Api,
-    namespace: String,
-    name: String,
-}
-
-/// A merge patch's two values, and what they do.
-struct Edit {
-    selector: Value,
-    annotation: Value,
-    summary: String,
-}
+use crate::program::inspect::terminal::{self, Report, Tone};
+use crate::program::selector_readers::Finder;
+pub use arguments::{Adopt, Scope, Transfer};
+use edit::Direction;
+use tally::Tally;
+use target::Target;
+use wait::Waiter;
 
 pub async fn adopt(settings: &Settings, arguments: &Adopt) -> anyhow::Result<ExitCode> {
-    let target = Target::new(settings, &arguments.transfer).await?;
-    to_annotation(&target.read().await?.0).with_context(|| format!("cannot adopt {target}"))?;
-    if !arguments.force {
-        let found = presence::find(&target.api, &settings.reconciler.managed_by).await;
-        say(&found.with_context(|| format!("cannot adopt {target}"))?)?;
+    let mut run = Run::new(settings, &arguments.transfer, Direction::Adopt).await?;
+    let (mut finder, mut cleared) = (Finder::new(run.api.clone()), Vec::new());
+    for target in run.targets().await? {
+        // A dry run is also how a Service that was annotated in Git is checked.
+        let is_checked = arguments.transfer.dry_run || !target.service()?.is_annotated();
+        let found = if is_checked { finder.find(target.object()).await } else { Vec::new() };
+        let is_refused = !found.is_empty() && !arguments.ignore_selector_readers;
+        for reader in found {
+            let obstacle = match reader {
+                Ok(reader) => reader.to_string(),
+                Err(error) => format!("{error:#}, so what depends on spec.selector there is unknown"),
+            };
+            if is_refused {
+                run.refuse(&target, anyhow!("{obstacle} (--ignore-selector-readers overrides this)"));
+            } else {
+                terminal::remark("warning", &format!("{target}: {obstacle}"));
+            }
+        }
+        if !is_refused {
+            cleared.push(target);
+        }
     }
-    target.change(settings, "adopt", to_annotation, arguments.transfer.dry_run).await
+    if !cleared.is_empty() && !arguments.force {
+        let found = presence::find(&run.api, &settings.reconciler.managed_by).await;
+        terminal::remark("note", &found.context("cannot adopt")?);
+    }
+    run.change(settings, cleared).await
 }
 
 pub async fn release(settings: &Settings, arguments: &Transfer) -> anyhow::Result<ExitCode> {
-    Target::new(settings, arguments).await?.change(settings, "release", to_spec, arguments.dry_run).await
+    let mut run = Run::new(settings, arguments, Direction::Release).await?;
+    let targets = run.targets().await?;
+    run.change(settings, targets).await
 }
 
-fn to_annotation(service: &Service) -> anyhow::Result<Option<Edit>> {
-    ensure!(!service.external_name, "it is of type ExternalName, and has no slices");
-    ensure!(!service.deleting, "it is being deleted");
-    let annotated = service.annotated_selector().map(|it| it.map_err(faulty_annotation)).transpose()?;
-    if service.selector.is_empty() {
-        return annotated.map(|_| None).context("it has no selector");
+pub async fn list_adopted(settings: &Settings, scope: &Scope) -> anyhow::Result<ExitCode> {
+    let session = Session::new(&settings.connection, Pings::default(), None).await?;
+    let (namespace, mut report) = (scope.namespace(&session)?, Report::new());
+    let mut is_empty = true;
+    for target in Target::list(&Api::new(session), namespace.as_deref(), scope.selector.as_deref()).await? {
+        let service = target.service()?;
+        match service.annotated_selector() {
+            None => continue,
+            Some(_) if !service.is_annotated() => {
+                report.line(Tone::Notable, format!("{target}: spec.selector overrules its annotation"))
+            }
+            Some(Err(error)) => {
+                report.line(Tone::Bad, format!("{target}: its selector annotation is faulty: {error}"))
+            }
+            Some(Ok(selector)) if service.declines_endpoints_object => {
+                report.line(Tone::Plain, format!("{target}: {selector}, with no Endpoints object"))
+            }
+            Some(Ok(selector)) => report.line(Tone::Plain, format!("{target}: {selector}")),
+        }
+        is_empty = false;
     }
-    if let Some(other) = annotated.filter(|it| it.to_pairs().as_ref() != Ok(&service.selector)) {
-        bail!(
-            "its annotation {} already says {other}, which is not its spec.selector: remove one of them",
-            Selector::ANNOTATION
-        );
+    if is_empty {
+        terminal::remark("note", "no Service there is adopted");
     }
-    let text = Selector::from(&service.selector).to_string();
-    text.parse::<Selector>().context("its selector does not fit the annotation")?;
-    let summary =
-        format!("the selector {text} from spec.selector to the annotation {}", Selector::ANNOTATION);
-    Ok(Some(Edit { selector: Value::Null, annotation: text.into(), summary }))
+    report.print()?;
+    Ok(ExitCode::SUCCESS)
 }
 
-fn to_spec(service: &Service) -> anyhow::Result<Option<Edit>> {
-    if !service.selector.is_empty() {
-        let summary =
-            format!("the annotation {} away, since spec.selector overrules it", Selector::ANNOTATION);
-        return Ok(service.annotated_selector().map(|_| Edit {
-            selector: json!({}),
-            annotation: Value::Null,
-            summary,
-        }));
-    }
-    let selector = service.annotated_selector().context("it has no selector")?.map_err(faulty_annotation)?;
-    let pairs = selector.to_pairs().map_err(|requirement| {
-        anyhow!("spec.selector holds one value for each key, and cannot express the requirement \"{requirement}\". Change the annotation to plain key=value pairs first")
-    })?;
-    Ok(Some(Edit {
-        selector: pairs.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect(),
-        annotation: Value::Null,
-        summary: format!(
-            "the selector {selector} from the annotation {} to spec.selector",
-            Selector::ANNOTATION
-        ),
-    }))
+/// One run of `adopt` or `release`. A Service that is refused holds up no other.
+struct Run<'a> {
+    session: Arc<Session>,
+    api: Api,
+    arguments: &'a Transfer,
+    direction: Direction,
+    tally: Tally,
 }
 
-fn faulty_annotation(error: impl std::fmt::Display) -> anyhow::Error {
-    anyhow!("its annotation {} is no selector: {error}", Selector::ANNOTATION)
-}
-
-fn say(line: &str) -> anyhow::Result<()> {
-    Ok(terminal::print(&format!("{}\n", terminal::escape(line, false)))?)
-}
-
-impl Target {
-    async fn new(settings: &Settings, arguments: &Transfer) -> anyhow::Result<Self> {
+impl<'a> Run<'a> {
+    async fn new(settings: &Settings, arguments: &'a Transfer, direction: Direction) -> anyhow::Result<Self> {
         let session = Session::new(&settings.connection, Pings::default(), None).await?;
-        let namespace = arguments.namespace.clone().unwrap_or_else(|| session.default_namespace());
-        let name = service_name(&arguments.service).to_owned();
-        ensure!(is_object_name(&namespace), "{namespace:?} cannot be the name of a namespace");
-        ensure!(is_object_name(&name), "{name:?} cannot be the name of a Service");
-        Ok(Self { api: Api::new(session.clone()), session, namespace, name })
+        Ok(Self { api: Api::new(session.clone()), session, arguments, direction, tally: Tally::default() })
     }
 
-    fn call(&self, verb: Verb) -> Call {
-        Call::json(verb, "services", format!("/api/v1/namespaces/{}/services/{}", self.namespace, self.name))
+    fn refuse(&mut self, target: &Target, error: anyhow::Error) {
+        self.tally.fail(&error.context(format!("cannot {} {target}", self.direction.verb())));
     }
 
-    fn error(&self, doing: &str, error: &api::Error) -> anyhow::Error {
-        let advice = if error.code().is_none() { self.session.advice(error) } else { error.advice() };
-        anyhow!("{advice}: {doing} {self}: {error}")
-    }
-
-    /// The Service and its resourceVersion.
-    async fn read(&self) -> anyhow::Result<(Service, Option<String>)> {
-        let found = self.api.fetch_json::<core::Service>(&self.call(Verb::Get)).await;
-        let object = found.map_err(|error| self.error("reading", &error))?;
-        let object = object.with_context(|| {
-            format!("there is no Service {:?} in namespace {:?}", self.name, self.namespace)
-        })?;
-        Ok((Service::try_from(&object)?, object.metadata.resource_version))
-    }
-
-    async fn change(
-        &self,
-        settings: &Settings,
-        verb: &str,
-        edit: fn(&Service) -> anyhow::Result<Option<Edit>>,
-        dry_run: bool,
-    ) -> anyhow::Result<ExitCode> {
-        let before = wait::slice_versions(self).await;
-        let mut spec = json!({});
-        for attempt in 1.. {
-            let (service, version) = self.read().await?;
-            let Some(Edit { selector, annotation, summary }) =
-                edit(&service).with_context(|| format!("cannot {verb} {self}"))?
-            else {
-                say(&format!("{self} needs no change."))?;
-                break;
-            };
-            let metadata =
-                json!({ "resourceVersion": version, "annotations": { Selector::ANNOTATION: annotation } });
-            spec["selector"] = selector;
-            let call =
-                self.call(Verb::Patch).with_body(json!({ "metadata": metadata, "spec": spec }).to_string());
-            match self.api.fetch(&if dry_run { call.dry_run() } else { call }).await {
-                Err(error) if error.code() == Some(409) && attempt < ATTEMPTS => continue,
-                // Only a headless Service without a selector may have two families on a cluster that has one.
-                Err(error)
-                    if service.headless
-                        && attempt < ATTEMPTS
-                        && error.to_string().contains("not configured") =>
-                {
-                    say(&format!(
-                        "The cluster has one address family, so {self} needs ipFamilyPolicy: SingleStack too."
-                    ))?;
-                    spec["ipFamilyPolicy"] = "SingleStack".into();
-                    continue;
+    /// The Services that were asked for, and whose selectors can move.
+    async fn targets(&mut self) -> anyhow::Result<Vec<Target>> {
+        let Transfer { services: names, scope, .. } = self.arguments;
+        let (namespace, mut found) = (scope.namespace(&self.session)?, Vec::<Target>::new());
+        if names.is_empty() {
+            found = Target::list(&self.api, namespace.as_deref(), scope.selector.as_deref()).await?;
+            ensure!(!found.is_empty(), "no Service matches");
+        }
+        for name in names.iter().map(|argument| service_name(argument)) {
+            match Target::read(&self.api, namespace.as_deref().unwrap_or_default(), name).await {
+                Ok(_) if found.iter().any(|earlier| earlier.name() == name) => {}
+                Ok(target) => found.push(target),
+                Err(error) => self.tally.fail(&error),
+            }
+        }
+        let mut targets = Vec::new();
+        for target in found {
+            let service = target.service()?;
+            let selects_nothing =
+                service.external_name || (service.selector.is_empty() && !service.is_annotated());
+            match self.direction.edit(&service) {
+                _ if names.is_empty() && selects_nothing => {
+                    self.tally.say(&format!("{target}: skipped, since it selects no Pods."))?
                 }
-                Err(error) => return Err(self.error("changing", &error)),
-                Ok(_) => {
-                    say(&format!("{self}: {} {summary}.", if dry_run { "would move" } else { "moved" }))?
+                Ok(_) => targets.push(target),
+                Err(error) => self.refuse(&target, error),
+            }
+        }
+        Ok(targets)
+    }
+
+    async fn change(mut self, settings: &Settings, targets: Vec<Target>) -> anyhow::Result<ExitCode> {
+        let dry_run = self.arguments.dry_run;
+        let mut waiter = Waiter::new(self.session.clone(), settings, self.direction);
+        for mut target in targets {
+            if !dry_run {
+                waiter.note_slices_before(target.namespace()).await;
+            }
+            match target.change(self.direction, dry_run).await {
+                Err(error) => self.refuse(&target, error),
+                Ok(done) if dry_run => self.tally.say(&format!("{target}: {done}"))?,
+                Ok(done) => {
+                    if let Err(error) = target.disown_fields().await {
+                        self.tally.warn(&format!(
+                            "{target}: a server-side apply of its selector may conflict: {error:#}"
+                        ));
+                    }
+                    waiter.add(&target, done);
                 }
             }
-            break;
         }
-        if dry_run { Ok(ExitCode::SUCCESS) } else { wait::until_settled(self, settings, before).await }
-    }
-}
-
-impl std::fmt::Display for Target {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+        waiter.wait(&mut self.tally).await?;
+        Ok(self.tally.exit_code())
     }
 }

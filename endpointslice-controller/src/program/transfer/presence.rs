@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use k8s_openapi::List;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
-use crate::api::{Api, Call, Verb};
+use crate::api::Api;
 use crate::program::election::notes;
 
 const POLL: Duration = Duration::from_millis(200);
@@ -29,19 +28,15 @@ pub async fn find(api: &Api, managed_by: &str) -> anyhow::Result<String> {
                 notes::hand_over(&lease).is_none(),
                 "the controller that holds the Lease {name} cannot serve at present: see its log"
             );
-            return Ok(format!("A controller is running, and holds the Lease {name}."));
+            return Ok(format!("a controller is running, and holds the Lease {name}"));
         }
     }
     bail!(NONE)
 }
 
 async fn held(api: &Api, managed_by: &str) -> anyhow::Result<Vec<Lease>> {
-    let selector = format!("{}={managed_by}", notes::MANAGED_BY);
-    let query =
-        form_urlencoded::Serializer::new(String::new()).append_pair("labelSelector", &selector).finish();
-    let call = Call::json(Verb::List, "leases", format!("/apis/coordination.k8s.io/v1/leases?{query}"));
-    let list = api.fetch_json::<List<Lease>>(&call).await;
-    let list =
-        list.context("cannot list Leases to see whether a controller is running (--force skips this)")?;
-    Ok(list.into_iter().flat_map(|list| list.items).filter(notes::is_announced).collect())
+    let leases = notes::list(api, managed_by).await;
+    let leases =
+        leases.context("cannot list Leases to see whether a controller is running (--force skips this)")?;
+    Ok(leases.into_iter().filter(notes::is_announced).collect())
 }

@@ -1,113 +1,227 @@
-//! Waits until a Service that has changed hands is in order, and says what became of its slices.
+//! Waits until the Services that have changed hands are in order, and says what became of each.
 
-use std::collections::BTreeSet;
-use std::process::ExitCode;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
-use endpointslice_core::reconciler::Services;
-use endpointslice_core::{Name, Reason, Slice};
+use endpointslice_core::cluster::Service;
+use endpointslice_core::reconciler::{Config, Services};
+use endpointslice_core::{Name, Reason, Write};
 use tokio::time::Instant;
 
-use super::{Target, say};
-use crate::program::inspect::Settings;
+use super::edit::Direction;
+use super::tally::Tally;
+use super::target::Target;
+use crate::api::Api;
+use crate::program::connect::Session;
+use crate::program::endpoints_object::{self, Owner, is_mirror};
 use crate::program::inspect::source::{Snapshot, live};
-use crate::program::inspect::terminal::{self, count};
-use crate::program::leftover::{self, Leftover};
+use crate::program::inspect::terminal::count;
+use crate::program::inspect::{Settings, differences};
 
+/// It starts anew whenever a Service comes in order, since many take their turns under a rate limit.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// An Endpoints object that is not back by then is taken not to come, as where that controller is off.
+/// An Endpoints object that upstream has not taken back by then is taken to stay so, as where that controller is off.
 const ENDPOINTS_PATIENCE: Duration = Duration::from_secs(5);
 /// Each look lists the namespace, so the pause grows from this.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
+/// Slices by name and resourceVersion.
 type Versions = BTreeSet<(Name, Option<u64>)>;
 
-async fn snapshot(target: &Target) -> anyhow::Result<Snapshot> {
-    let mut snapshot = live::read_over(&target.session, Some(target.namespace.clone())).await?;
-    snapshot.services.retain(|service| service.name == target.name.as_str());
-    Ok(snapshot)
-}
-
-fn versions(snapshot: &Snapshot) -> Versions {
-    let slices = snapshot.services.iter().flat_map(|service| snapshot.slices_of(service));
-    let own = slices.filter(|slice| !leftover::is_mirror(slice));
-    own.map(|Slice { name, resource_version, .. }| (name.clone(), *resource_version)).collect()
-}
-
-/// `None` if they cannot be read. That must not stand in the way of a release.
-pub async fn slice_versions(target: &Target) -> Option<Versions> {
-    snapshot(target).await.ok().as_ref().map(versions)
-}
-
-pub async fn until_settled(
-    target: &Target,
-    settings: &Settings,
-    before: Option<Versions>,
-) -> anyhow::Result<ExitCode> {
-    let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
-    let problem = loop {
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(LONGEST_PAUSE);
-        match look(target, settings, started.elapsed() >= ENDPOINTS_PATIENCE).await {
-            Ok(Look::Settled(after, endpoints)) => {
-                let slices = count(after.len(), "slice");
-                match before.map(|before| after.difference(&before).count()) {
-                    Some(0) => say(&format!("It has {slices}, up to date, and none was rewritten."))?,
-                    Some(changed) => {
-                        say(&format!("It has {slices}, up to date. {changed} changed meanwhile."))?
-                    }
-                    None => say(&format!("It has {slices}, up to date."))?,
-                }
-                return say(endpoints).map(|()| ExitCode::SUCCESS);
-            }
-            Ok(Look::Waiting(_)) if started.elapsed() < PATIENCE => {}
-            Ok(Look::Waiting(problem)) => {
-                break format!("after {PATIENCE:?}, {problem}: see kubectl describe service");
-            }
-            Ok(Look::Stuck(problem)) => break problem.to_owned(),
-            Err(error) => {
-                break format!("the Service is as asked, but what followed cannot be checked: {error:#}");
-            }
-        }
-    };
-    terminal::remark("warning", &problem);
-    Ok(ExitCode::FAILURE)
+struct Pending {
+    name: String,
+    /// What was done to it.
+    done: String,
+    /// What has been wrong with its slices at every look. While Pods come and go, something always is for a moment.
+    lasting: Option<BTreeSet<String>>,
+    problem: &'static str,
 }
 
 enum Look {
     /// With a word on the Endpoints object.
-    Settled(Versions, &'static str),
+    Settled(&'static str),
     Waiting(&'static str),
     Stuck(&'static str),
 }
 
-async fn look(target: &Target, settings: &Settings, is_late: bool) -> anyhow::Result<Look> {
-    let endpoints = leftover::find(&target.api, &target.namespace, &target.name).await?;
-    let snapshot = snapshot(target).await?;
-    let service = snapshot.services.first().context("it has been deleted")?;
-    let mut config = settings.reconciler.clone();
-    config.services = Services::All;
-    // The running controller may well have another maximum slice size.
-    let mut writes = snapshot.preview(&config)?.0.into_iter().flat_map(|(_, writes)| writes);
-    let word = match (service.is_annotated(), endpoints) {
-        _ if writes.any(|write| write.reason != Reason::Oversized) => {
-            return Ok(Look::Waiting("its slices are out of date"));
+pub struct Waiter {
+    session: Arc<Session>,
+    config: Config,
+    direction: Direction,
+    /// By namespace. `None` if they cannot be read, which must not stand in the way of a release.
+    slices_before: BTreeMap<String, Option<Versions>>,
+    pending: BTreeMap<String, Vec<Pending>>,
+}
+
+impl Waiter {
+    pub fn new(session: Arc<Session>, settings: &Settings, direction: Direction) -> Self {
+        let mut config = settings.reconciler.clone();
+        config.services = Services::All;
+        Self { session, config, direction, slices_before: BTreeMap::new(), pending: BTreeMap::new() }
+    }
+
+    pub async fn note_slices_before(&mut self, namespace: &str) {
+        if !self.slices_before.contains_key(namespace) {
+            let snapshot = live::read_over(&self.session, Some(namespace.into())).await.ok();
+            let versions =
+                snapshot.map(|it| it.slices.into_iter().map(|it| (it.name, it.resource_version)).collect());
+            self.slices_before.insert(namespace.into(), versions);
         }
-        (true, Leftover::Foreign) => return Ok(Look::Stuck(leftover::FOREIGN)),
-        (true, Leftover::Upstreams(_)) => {
-            return Ok(Look::Waiting("its leftover Endpoints object is still there"));
+    }
+
+    pub fn add(&mut self, target: &Target, done: String) {
+        let pending = Pending { name: target.name().into(), done, lasting: None, problem: "" };
+        self.pending.entry(target.namespace().into()).or_default().push(pending);
+    }
+
+    pub async fn wait(mut self, tally: &mut Tally) -> anyhow::Result<()> {
+        let (mut last_progress, mut pause) = (Instant::now(), FIRST_PAUSE);
+        while !self.pending.is_empty() && last_progress.elapsed() < PATIENCE {
+            tokio::time::sleep(pause).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+            let is_late = last_progress.elapsed() >= ENDPOINTS_PATIENCE;
+            for (namespace, mut services) in std::mem::take(&mut self.pending) {
+                let waited_for = services.len();
+                if let Err(error) = self.look_at(&namespace, &mut services, is_late, tally).await {
+                    let problem = format!("what followed cannot be checked: {error:#}");
+                    give_up(&namespace, &services, &problem, tally)?;
+                    continue;
+                }
+                if services.len() < waited_for {
+                    last_progress = Instant::now();
+                }
+                if !services.is_empty() {
+                    self.pending.insert(namespace, services);
+                }
+            }
         }
-        _ if snapshot.slices_of(service).any(leftover::is_mirror) => {
-            return Ok(Look::Waiting("a mirrored slice is still there"));
+        for (namespace, services) in &self.pending {
+            for service in services {
+                let problem =
+                    format!("after {PATIENCE:?}, {}: see kubectl describe service", service.problem);
+                give_up(namespace, [service], &problem, tally)?;
+            }
         }
-        (true, Leftover::None) => "No Endpoints object or mirrored slice is left.",
-        (false, Leftover::None) if !is_late => return Ok(Look::Waiting("it has no Endpoints object")),
-        (false, Leftover::None) => {
-            "It has no Endpoints object. If it should, check that kube-controller-manager runs."
+        Ok(())
+    }
+
+    /// Reports those that need no more waiting, and takes them out.
+    async fn look_at(
+        &self,
+        namespace: &str,
+        services: &mut Vec<Pending>,
+        is_late: bool,
+        tally: &mut Tally,
+    ) -> anyhow::Result<()> {
+        // The Services are read last, so that an undoing before the verdict shows.
+        let (api, mut objects) = (Api::new(self.session.clone()), BTreeMap::new());
+        for Pending { name, .. } in services.iter() {
+            let found = endpoints_object::read(&api, namespace, name).await?;
+            objects.insert(
+                name.clone(),
+                found.map(|(owner, it)| (owner, endpoints_object::is_mirrored(&it.metadata))),
+            );
         }
-        (false, _) => "It has an Endpoints object again.",
-    };
-    Ok(Look::Settled(versions(&snapshot), word))
+        let mut snapshot = live::read_over(&self.session, Some(namespace.into())).await?;
+        snapshot.services.retain(|service| objects.contains_key(service.name.as_str()));
+        let writes: BTreeMap<Name, Vec<Write>> = snapshot
+            .preview(&self.config)?
+            .0
+            .into_iter()
+            .map(|(service, writes)| (service.name, writes))
+            .collect();
+        for mut pending in std::mem::take(services) {
+            let Some(service) = snapshot.services.iter().find(|it| it.name == pending.name.as_str()) else {
+                give_up(namespace, [&pending], "it has been deleted", tally)?;
+                continue;
+            };
+            let is_right = pending.note_writes(writes.get(&service.name).map_or(&[], Vec::as_slice));
+            match self.judge(&snapshot, service, objects[&pending.name], is_late) {
+                Look::Stuck(problem) => give_up(namespace, [&pending], problem, tally)?,
+                _ if !is_right => services.push(Pending { problem: "its slices are out of date", ..pending }),
+                Look::Waiting(problem) => services.push(Pending { problem, ..pending }),
+                Look::Settled(endpoints) => {
+                    let Pending { name, done, .. } = pending;
+                    tally.say(&format!(
+                        "{namespace}/{name}: {done} {} {endpoints}",
+                        self.slices_word(&snapshot, service)
+                    ))?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `object` is the Endpoints object's owner, and whether it is mirrored.
+    fn judge(
+        &self,
+        snapshot: &Snapshot,
+        service: &Service,
+        object: Option<(Owner, bool)>,
+        is_late: bool,
+    ) -> Look {
+        if !matches!(self.direction.edit(service), Ok(None)) {
+            return Look::Stuck("someone has undone that since. If it is kept in Git, make the change there");
+        }
+        let has_mirror =
+            snapshot.slices_of(service).any(|slice| is_mirror(slice) && !slice.endpoints.is_empty());
+        let word = match (self.direction, object) {
+            (Direction::Adopt, Some((Owner::Foreign, _))) => return Look::Stuck(endpoints_object::FOREIGN),
+            (Direction::Adopt, None | Some((Owner::Us, false))) if service.declines_endpoints_object => {
+                "It keeps no Endpoints object."
+            }
+            (Direction::Adopt, Some((Owner::Us, false))) => "The controller keeps its Endpoints object.",
+            (Direction::Adopt, _) => {
+                return Look::Waiting("the controller has not taken over its Endpoints object");
+            }
+            (Direction::Release, None | Some((Owner::Us, _))) if !is_late => {
+                return Look::Waiting("it has no Endpoints object");
+            }
+            (Direction::Release, None | Some((Owner::Us, _))) => {
+                "Nothing keeps an Endpoints object for it. If something should, check that kube-controller-manager runs."
+            }
+            (Direction::Release, Some(_)) => "kube-controller-manager keeps its Endpoints object.",
+        };
+        if has_mirror { Look::Waiting("a mirrored slice is still there") } else { Look::Settled(word) }
+    }
+
+    fn slices_word(&self, snapshot: &Snapshot, service: &Service) -> String {
+        let own = snapshot.slices_of(service).filter(|slice| !is_mirror(slice));
+        let after: Versions = own.map(|slice| (slice.name.clone(), slice.resource_version)).collect();
+        let slices = count(after.len(), "slice");
+        let before = self.slices_before.get(service.namespace.as_str()).and_then(Option::as_ref);
+        match before.map(|before| after.difference(before).count()) {
+            Some(0) => format!("It has {slices}, up to date, and none was rewritten."),
+            Some(changed) => format!("It has {slices}, up to date. {changed} changed meanwhile."),
+            None => format!("It has {slices}, up to date."),
+        }
+    }
+}
+
+impl Pending {
+    /// Takes the writes that its slices need now. Returns whether nothing has been wrong all along.
+    fn note_writes(&mut self, writes: &[Write]) -> bool {
+        // The running controller may well have another maximum slice size.
+        let needed = writes.iter().filter(|write| write.reason != Reason::Oversized);
+        let mut now: BTreeSet<String> = needed.flat_map(differences).collect();
+        if let Some(before) = &self.lasting {
+            now.retain(|difference| before.contains(difference));
+        }
+        self.lasting.insert(now).is_empty()
+    }
+}
+
+fn give_up<'a>(
+    namespace: &str,
+    services: impl IntoIterator<Item = &'a Pending>,
+    problem: &str,
+    tally: &mut Tally,
+) -> std::io::Result<()> {
+    for Pending { name, done, .. } in services {
+        tally.say(&format!("{namespace}/{name}: {done}"))?;
+        tally.warn(&format!("{namespace}/{name}: {problem}"));
+    }
+    Ok(())
 }

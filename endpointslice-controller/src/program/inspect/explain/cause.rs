@@ -29,6 +29,7 @@ pub enum Reason {
     WritesFailing,
     NoLeader,
     ForeignEndpoints,
+    SelectorNeeded,
     SlicesFrozen,
     PodPending,
     ContainerNotReady,

@@ -1,19 +1,19 @@
 //! What `explain` reads from a live cluster beyond the four kinds. None of it is needed, so a failure is only a note.
 
+use std::collections::BTreeSet;
+
 use endpointslice_core::Name;
 use endpointslice_core::cluster::{self, Selector};
+use k8s_openapi::Resource;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Event, Pod};
-use k8s_openapi::{List, ListableResource};
+use k8s_openapi::api::core::v1::{Event, Pod, Service};
 use serde::de::DeserializeOwned;
 
-use crate::api::{self, Api, Call, Verb};
+use crate::api::{self, Api, JsonCollection, Verb};
 use crate::program::election::notes;
 use crate::program::inspect::source::Snapshot;
 use crate::program::inspect::source::details::WriteFailure;
-
-/// Pods in JSON are large, and an answer has a size limit.
-const PAGE: &str = "100";
+use crate::program::selector_readers::Finder;
 
 pub struct Leases {
     pub ours: Vec<Lease>,
@@ -26,31 +26,13 @@ pub struct Lookups<'a> {
 }
 
 impl Lookups<'_> {
-    /// `namespace` has been checked, or comes from the server.
-    async fn list<K: ListableResource + DeserializeOwned>(
+    async fn list<K: Resource + DeserializeOwned>(
         api: &Api,
         namespace: Option<&Name>,
         filter: (&str, &str),
-        mut take: impl FnMut(K),
+        take: impl FnMut(K),
     ) -> Result<(), api::Error> {
-        let root = if K::GROUP.is_empty() { "api" } else { "apis" };
-        let scope = namespace.map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
-        let mut token = String::new();
-        loop {
-            let parameters = [filter, ("limit", PAGE), ("continue", &token)];
-            let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
-            let path = format!("/{root}/{}{scope}/{}?{query}", K::API_VERSION, K::URL_PATH_SEGMENT);
-            let Some(page) =
-                api.fetch_json::<List<K>>(&Call::json(Verb::List, K::URL_PATH_SEGMENT, path)).await?
-            else {
-                return Ok(());
-            };
-            page.items.into_iter().for_each(&mut take);
-            token = page.metadata.continue_.unwrap_or_default();
-            if token.is_empty() {
-                return Ok(());
-            }
-        }
+        JsonCollection::of::<K>(namespace.map(Name::as_str)).for_each(api, &[filter], take).await
     }
 
     /// Returns whether it went well.
@@ -89,11 +71,34 @@ impl Lookups<'_> {
         self.note(result, "Events", "whether writes are refused");
     }
 
+    /// For the annotated Services.
+    pub async fn selector_readers(&mut self) {
+        let (mut finder, mut unchecked) = (Finder::new(self.api.clone()), BTreeSet::new());
+        for service in self.snapshot.services.iter().filter(|it| it.is_annotated() && it.selects_pods()) {
+            let call =
+                JsonCollection::of::<Service>(Some(&service.namespace)).call_on(Verb::Get, &service.name);
+            let found = match self.api.fetch_json::<Service>(&call).await {
+                Ok(Some(whole)) => finder.find(&whole).await,
+                Ok(None) => Vec::new(),
+                Err(error) => vec![Err(anyhow::anyhow!("getting Services failed ({error})"))],
+            };
+            for reader in found {
+                let key = (service.namespace.clone(), service.name.clone());
+                match reader {
+                    Ok(reader) => self.snapshot.selector_readers.entry(key).or_default().push(reader),
+                    Err(error) => drop(unchecked.insert(format!("{error:#}"))),
+                }
+            }
+        }
+        let note =
+            |cause: String| format!("{cause}. Not checked: whether something there depends on spec.selector");
+        self.snapshot.notes.extend(unchecked.into_iter().map(note));
+    }
+
     pub async fn leases(&mut self, managed_by: &str) -> Option<Leases> {
         let (mut ours, mut upstreams) = (Vec::new(), Vec::new());
         let result = async {
-            let label = format!("{}={managed_by}", notes::MANAGED_BY);
-            Self::list(&self.api, None, ("labelSelector", &label), |lease| ours.push(lease)).await?;
+            ours = notes::list(&self.api, managed_by).await?;
             let name = ("fieldSelector", "metadata.name=kube-controller-manager");
             Self::list(&self.api, Some(&"kube-system".into()), name, |lease| upstreams.push(lease)).await
         };

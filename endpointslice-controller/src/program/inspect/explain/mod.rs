@@ -145,6 +145,7 @@ async fn look_up(
     }
     lookups.snapshot.pods_elsewhere.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
     lookups.snapshot.pods_elsewhere.dedup();
+    lookups.selector_readers().await;
     let mut leases = None;
     if !writes.is_empty() {
         lookups.write_failures(namespace).await;

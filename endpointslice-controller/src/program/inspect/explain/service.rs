@@ -10,9 +10,10 @@ use serde::Serialize;
 use super::cause::{Cause, Reason, Verdict};
 use super::pods::{self, Selected};
 use super::staleness::{self, Present};
+use crate::program::endpoints_object::is_mirror;
 use crate::program::inspect::source::Snapshot;
 use crate::program::inspect::terminal::{count, some_of};
-use crate::program::leftover;
+use crate::program::selector_readers::Reader;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -75,6 +76,15 @@ impl<'a> Diagnosis<'a> {
                     .filter(|slice| !is_managed(slice, config))
                     .filter_map(|slice| foreign(slice, &selected)),
             );
+        }
+        let readers = snapshot.selector_readers.get(&(service.namespace.clone(), service.name.clone()));
+        for Reader { object, harm, way_out } in readers.into_iter().flatten() {
+            let message = format!("It has no spec.selector, on which {object} depends: {harm}.");
+            causes.push(Cause::problem(
+                Reason::SelectorNeeded,
+                message,
+                format!("{way_out}. `release` gives it back."),
+            ));
         }
         causes.extend(local_policy(snapshot, service, &serving));
 
@@ -166,8 +176,11 @@ fn foreign(slice: &Slice, selected: &[Selected<'_>]) -> Option<Cause> {
         selected.iter().flat_map(|it| &it.endpoints).map(Endpoint::address).collect();
     let strays = slice.endpoints.iter().filter(|it| it.is_ready() && !wanted.contains(it.address()));
     let strays: Vec<String> = strays.map(|it| it.address().to_string()).collect();
-    let (origin, advice) = if leftover::is_mirror(slice) {
-        ("mirrors a leftover Endpoints object".into(), "Delete the Endpoints object of the Service's name.")
+    let (origin, advice) = if is_mirror(slice) {
+        (
+            "mirrors a leftover Endpoints object".into(),
+            "The controller ends that if kube-controller-manager wrote the object. Otherwise delete it.",
+        )
     } else {
         (
             format!("is managed by {}", manager(slice)),
@@ -179,13 +192,13 @@ fn foreign(slice: &Slice, selected: &[Selected<'_>]) -> Option<Cause> {
         slice.name,
         some_of(&strays)
     );
-    match (strays.is_empty(), leftover::is_mirror(slice)) {
+    match (strays.is_empty(), is_mirror(slice)) {
         (false, _) => Some(Cause::problem(Reason::ForeignEndpoints, message, advice)),
-        // Nothing updates that object, so it will go wrong.
-        (true, true) => {
+        // Nothing updates it, so it will go wrong.
+        (true, true) if !slice.endpoints.is_empty() => {
             Some(Cause::hint(Reason::ForeignEndpoints, format!("Slice {} {origin}.", slice.name), advice))
         }
-        (true, false) => None,
+        (true, _) => None,
     }
 }
 

@@ -19,9 +19,10 @@ use endpointslice_core::{Endpoint, Name, Slice, Write};
 
 use crate::api::is_object_name;
 use crate::program::connect::Session;
+use crate::program::endpoints_object::is_mirror;
 use crate::program::inspect::terminal::count;
 use crate::program::inspect::{Settings, Source};
-use crate::program::leftover;
+use crate::program::selector_readers::Reader;
 use details::{PodDetails, WriteFailure};
 
 /// How many namespaces to read from a live cluster.
@@ -45,6 +46,8 @@ pub struct Snapshot {
     /// The same, for Pods outside the namespace that was asked for.
     pub pods_elsewhere: Vec<Pod>,
     pub write_failures: Vec<WriteFailure>,
+    /// For `explain` on a live cluster. By the Service's namespace and name.
+    pub selector_readers: BTreeMap<(Name, Name), Vec<Reader>>,
     /// `None` for files.
     pub session: Option<Arc<Session>>,
     /// The Nodes are stand-ins.
@@ -120,10 +123,10 @@ impl Snapshot {
 
     /// The mirrors of an annotated Service's leftover Endpoints object.
     pub fn leftovers<'a>(&'a self, service: &'a Service) -> impl Iterator<Item = String> + 'a {
-        let mirrors = self.slices_of(service).filter(|slice| leftover::is_mirror(slice));
+        let mirrors = self.slices_of(service).filter(|slice| is_mirror(slice) && !slice.endpoints.is_empty());
         mirrors.filter(|_| service.is_annotated() && service.selects_pods()).map(|slice| {
             format!(
-                "Slice {} mirrors a leftover Endpoints object, and sends traffic to its {}. The controller deletes that object if kube-controller-manager wrote it",
+                "Slice {} mirrors a leftover Endpoints object, and sends traffic to its {}. The controller ends that if kube-controller-manager wrote the object",
                 slice.name,
                 count(slice.endpoints.len(), "endpoint")
             )

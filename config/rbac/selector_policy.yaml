@@ -1,0 +1,40 @@
+# A patch of one key of spec.selector would become an adopted Service's whole selector.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: endpointslice-controller-selector
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - { apiGroups: [""], apiVersions: [v1], resources: [services], operations: [UPDATE] }
+  matchConditions:
+    - name: the-annotation-stays
+      expression: >-
+        [object, oldObject].all(service, has(service.metadata.annotations) &&
+        'endpointslice-controller/selector' in service.metadata.annotations)
+    - name: a-selector-is-added
+      expression: >-
+        has(object.spec.selector) && size(object.spec.selector) > 0 &&
+        !(has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0)
+  variables:
+    - name: missing
+      expression: >-
+        object.metadata.annotations['endpointslice-controller/selector'].findAll('[A-Za-z0-9./_-]+[[:space:]]*=')
+        .map(term, term.replace('=', '').trim()).filter(key, !(key in object.spec.selector))
+  validations:
+    - expression: size(variables.missing) == 0
+      message: spec.selector must have every key that the annotation endpointslice-controller/selector compares with =
+      messageExpression: >-
+        'this Service keeps its selector in the annotation endpointslice-controller/selector, which spec.selector would
+        overrule. Without the key ' + variables.missing[0] + ' it may then select the Pods of other applications.
+        Edit the annotation instead, or give spec.selector every key, or run: endpointslice-controller release ' +
+        object.metadata.name
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: endpointslice-controller-selector
+spec:
+  policyName: endpointslice-controller-selector
+  validationActions: [Deny]

@@ -1,0 +1,222 @@
+//! The task that makes the visits, with workers and a rate limit of its own, so that slices never wait for it.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use endpointslice_core::Name;
+use endpointslice_core::reconciler::ServiceRef;
+use governor::clock::MonotonicClock;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinSet;
+
+use super::agenda::{Agenda, Ending, Key, Need};
+use super::edits::{self, Edit};
+use super::visit::{Report, Stored, Visit, Wanted, Warning};
+use crate::api::{Api, RetryLog};
+use crate::driver::{Leadership, RateLimit, Tokens};
+
+/// The wait when nothing is due. Any length would do.
+const IDLE: Duration = Duration::from_secs(3600);
+
+/// What the control loop tells the keeper, about annotated Services.
+pub enum Cue {
+    ServiceChanged(ServiceRef),
+    EndpointsChanged {
+        service: ServiceRef,
+        withdraws: bool,
+    },
+    /// One of its slices has been written, or none needs to be.
+    SlicesWritten(ServiceRef),
+    Leading(bool),
+}
+
+/// What the keeper asks of the control loop.
+pub enum Ask {
+    /// No reply comes while the caches are not complete.
+    Wanted(ServiceRef, oneshot::Sender<Option<Wanted>>),
+    Warn(ServiceRef, Warning),
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// For each namespace. Twice as many serve all, so that one tenant's webhook cannot hold them all up.
+    pub workers: usize,
+    pub rate_limit: Option<RateLimit>,
+    pub batch_period: Duration,
+    pub is_dry_run: bool,
+}
+
+struct Known {
+    service: ServiceRef,
+    stored: Stored,
+    /// The latest resourceVersion that the watch has shown during a visit.
+    seen: Option<u64>,
+}
+
+pub struct Keeper<C> {
+    api: Api,
+    settings: Settings,
+    control_loop: mpsc::Sender<C>,
+    leadership: watch::Receiver<Leadership>,
+    is_leading: bool,
+    known: HashMap<Key, Known>,
+    agenda: Agenda,
+    visiting: Vec<Key>,
+    tokens: Tokens<MonotonicClock>,
+    retry_log: RetryLog,
+}
+
+fn key(service: &ServiceRef) -> Key {
+    (service.namespace.clone(), service.name.clone())
+}
+
+impl<C: From<Ask>> Keeper<C> {
+    pub fn new(
+        api: Api,
+        settings: Settings,
+        control_loop: mpsc::Sender<C>,
+        leadership: watch::Receiver<Leadership>,
+    ) -> Self {
+        Self {
+            api,
+            settings,
+            control_loop,
+            leadership,
+            is_leading: false,
+            known: HashMap::new(),
+            agenda: Agenda::new(settings.batch_period),
+            visiting: Vec::new(),
+            tokens: Tokens::new(settings.rate_limit, MonotonicClock),
+            retry_log: RetryLog::default(),
+        }
+    }
+
+    /// It never ends.
+    pub async fn run(mut self, mut cues: mpsc::UnboundedReceiver<Cue>) {
+        let (edit_sender, mut edits) = mpsc::unbounded_channel();
+        let (mut visits, mut watcher) = (JoinSet::new(), JoinSet::new());
+        loop {
+            // A cluster with no annotated Service pays nothing.
+            if self.is_leading && !self.known.is_empty() && watcher.is_empty() {
+                watcher.spawn(edits::watch(self.api.clone(), edit_sender.clone()));
+            }
+            let wait = self.start_visits(&mut visits).await;
+            tokio::select! {
+                Some(cue) = cues.recv() => {
+                    self.take_cue(cue);
+                    while let Ok(cue) = cues.try_recv() {
+                        self.take_cue(cue);
+                    }
+                }
+                Some(edit) = edits.recv() => self.take_edit(edit),
+                Some(Ok((service, need, report))) = visits.join_next() => self.end_visit(service, need, report).await,
+                () = tokio::time::sleep(wait) => {}
+            }
+        }
+    }
+
+    fn take_cue(&mut self, cue: Cue) {
+        let now = Instant::now();
+        match cue {
+            Cue::ServiceChanged(service) => {
+                self.agenda.note_service_changed(&key(&service), now);
+                // Upstream may have had it meanwhile.
+                self.known.insert(key(&service), Known { service, stored: Stored::Unknown, seen: None });
+            }
+            Cue::EndpointsChanged { service, withdraws } => {
+                self.agenda.note_endpoints_changed(&key(&service), withdraws, now)
+            }
+            Cue::SlicesWritten(service) => self.agenda.note_slices_written(&key(&service), now),
+            Cue::Leading(is_leading) => {
+                self.is_leading = is_leading;
+                for (key, known) in &mut self.known {
+                    known.stored = Stored::Unknown;
+                    self.agenda.note_doubt(key, now);
+                }
+            }
+        }
+    }
+
+    fn take_edit(&mut self, edit: Edit) {
+        match edit {
+            Edit::Missed => self.known.keys().for_each(|key| self.agenda.note_doubt(key, Instant::now())),
+            Edit::Seen(key, version) => match self.known.get_mut(&key) {
+                // It may be our own write, whose answer is still to come.
+                Some(known) if self.visiting.contains(&key) => known.seen = Some(version),
+                Some(known) if !known.stored.covers(version) => self.agenda.note_doubt(&key, Instant::now()),
+                _ => {}
+            },
+        }
+    }
+
+    /// Starts those that are due, while there are workers and tokens. Says how long until there may be more.
+    async fn start_visits(&mut self, visits: &mut JoinSet<(ServiceRef, Need, Report)>) -> Duration {
+        let Settings { workers, is_dry_run, .. } = self.settings;
+        while self.visiting.len() < 2 * workers {
+            let now = Instant::now();
+            let has_room =
+                |namespace: &Name| self.visiting.iter().filter(|(it, _)| it == namespace).count() < workers;
+            let Some((key, need)) = self.agenda.next(now, has_room) else {
+                return self.agenda.deadline(now).map_or(IDLE, |at| at - now);
+            };
+            if let Err(wait) = self.tokens.take() {
+                return wait;
+            }
+            let Some(Known { service, stored, .. }) = self.known.get(&key) else {
+                self.agenda.remove(&key);
+                continue;
+            };
+            let (service, stored) = (service.clone(), stored.clone());
+            self.agenda.start(&key, need, now);
+            let (reply, wanted) = oneshot::channel();
+            self.control_loop.send(Ask::Wanted(service.clone(), reply).into()).await.ok();
+            match wanted.await {
+                Err(_) => self.agenda.end(&key, need, Ending::Failed, now),
+                Ok(None) => {
+                    self.agenda.remove(&key);
+                    self.known.remove(&key);
+                }
+                Ok(Some(wanted)) if self.is_leading || (is_dry_run && need == Need::Check) => {
+                    let visit =
+                        Visit::new(self.api.clone(), self.leadership.clone(), service.clone(), stored);
+                    if need != Need::Check && !visit.has_work(&wanted) {
+                        self.agenda.end(&key, need, Ending::Unchanged, now);
+                        continue;
+                    }
+                    self.tokens.spend();
+                    self.visiting.push(key);
+                    visits.spawn(async move {
+                        let report = if is_dry_run {
+                            visit.dry_run(wanted).await
+                        } else {
+                            visit.run(wanted, need == Need::Check).await
+                        };
+                        (service, need, report)
+                    });
+                }
+                // A standby only keeps count of the Services.
+                Ok(Some(_)) => self.agenda.end(&key, need, Ending::Unchanged, now),
+            }
+        }
+        IDLE
+    }
+
+    async fn end_visit(&mut self, service: ServiceRef, need: Need, report: Report) {
+        let (key, now) = (key(&service), Instant::now());
+        self.visiting.retain(|other| *other != key);
+        self.agenda.end(&key, need, report.ending, now);
+        if let Some(known) = self.known.get_mut(&key) {
+            known.stored = report.stored;
+            if known.seen.take().is_some_and(|version| !known.stored.covers(version)) {
+                self.agenda.note_doubt(&key, now);
+            }
+        }
+        match &report.error {
+            Some(error) => self.retry_log.report(&self.api, "endpoints", error),
+            None => self.retry_log.resolve("endpoints"),
+        }
+        for warning in report.warnings {
+            self.control_loop.send(Ask::Warn(service.clone(), warning).into()).await.ok();
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Keeps the Endpoints objects of annotated Services, which kube-controller-manager no longer updates.
+//!
+//! ```text
+//! control loop ─▶ Cue ─▶ ┌────────┐ ─▶ agenda: who is due? ─▶ Ask: what is wanted? ─▶ visit ─▶ API server
+//! edits (a watch) ─────▶ │ keeper │ ◀───────────────────────── what is now stored ─────┘
+//!                        └────────┘
+//! ```
+//!
+//! A visit derives the `contents`, asks `ownership` whether it may write them, and withdraws stale `mirrors`.
+
+mod agenda;
+mod contents;
+mod edits;
+mod keeper;
+mod mirrors;
+mod ownership;
+mod visit;
+
+pub use keeper::{Ask, Cue, Keeper, Settings};
+pub use mirrors::is_mirror;
+pub use ownership::{FOREIGN, Owner, is_mirrored, read};
+pub use visit::{Wanted, Warning};
