@@ -92,6 +92,9 @@ pub struct Load {
     /// rolling-*: stop after this many Pods are replaced
     #[arg(long, default_value_t = 1000, value_parser = at_least::<usize>(1))]
     pub most_replaced: usize,
+    /// failure*: Services of 100 Pods
+    #[arg(long, default_value_t = 30, value_parser = at_least::<usize>(1))]
+    pub failing_services: usize,
     /// large, small: single readiness changes
     #[arg(long, default_value_t = 200, value_parser = at_least::<usize>(2))]
     pub changes: usize,

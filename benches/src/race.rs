@@ -108,6 +108,10 @@ impl Race<'_> {
             track.cluster.remove_slices().await?;
             Some(track.start_meter().await?)
         } else {
+            // Its figures depend on how the lasting Services are packed, so each contender packs them itself.
+            if heat.scenarios.contains(&Scenario::Limited) {
+                track.cluster.remove_slices().await?;
+            }
             track.cluster.flip_in_storage().await?;
             None
         };

@@ -80,6 +80,9 @@ pub struct Figures {
     pub writes: u64,
     /// What one watcher of the slices received.
     pub bytes: usize,
+    /// The slices of the scenario's own Services at its end, and their size in a proxy's first list.
+    pub slices: usize,
+    pub list_bytes: usize,
     pub withdrawals: Option<Latency>,
     pub additions: Option<Latency>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

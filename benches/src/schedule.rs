@@ -36,7 +36,12 @@ const OURS: &[Side] = &[Side::Ours];
 /// The headline figures come first, in case the race is cut off. The relist comes last, so that all
 /// figures that are compared come from one API server process.
 const PROGRAMME: &[(&[Side], Variant, &[Scenario])] = &[
-    (BOTH, Variant::Plain, &Scenario::ROLLING),
+    (
+        &[Side::Upstream],
+        Variant::Plain,
+        &[RollingSmall, RollingPart, RollingFast, RollingHandedBack, Failure, FailureHandedBack],
+    ),
+    (OURS, Variant::Plain, &[RollingSmall, RollingPart, RollingFast, RollingTakenOver, Failure]),
     (BOTH, Variant::Plain, READINESS),
     (&[Side::Floor], Variant::Plain, &[Large, Small]),
     (BOTH, Variant::Plain, &[Limited]),

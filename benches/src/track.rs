@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use k8s_pb::api::discovery::v1::EndpointSlice;
+use prost::Message;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::{Cluster, TEMPORARY};
@@ -12,7 +14,7 @@ use crate::stats::Latency;
 
 /// A contender is at rest when, for this long beyond its batch period, it changes no slice and uses less
 /// than [`IDLE_SHARE`] of a core.
-const REST: Duration = Duration::from_millis(200);
+const REST: Duration = Duration::from_millis(300);
 const IDLE_SHARE: f64 = 0.02;
 /// How long slices may stay wrong with the contender at rest. A restarted API server keeps it waiting.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -130,7 +132,13 @@ impl Track<'_> {
         };
         let ended = self.cluster.observer.view().last_event.map_or(sent, |seen| seen.max(sent));
         let seen = self.cluster.observer.take_seen();
+        let own = |(name, slice): (&String, &EndpointSlice)| {
+            name.starts_with(TEMPORARY).then(|| slice.encoded_len())
+        };
+        let sizes: Vec<usize> = self.cluster.observer.view().slices.iter().filter_map(own).collect();
         Ok(Figures {
+            slices: sizes.len(),
+            list_bytes: sizes.iter().sum(),
             changes,
             elapsed: (ended - meter.started).as_secs_f64(),
             process: self.process.map(usage).transpose()?,

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 use super::Cluster;
 use super::model::Model;
 use super::objects::Machine;
+use super::observer::Condition;
 use crate::pod::Replica;
 
 /// A step does not start until the one this many places before it is done.
@@ -27,6 +28,8 @@ pub enum Change {
     AnnotatePod(Replica),
     /// Deletes a ready Pod with a grace period. Timed.
     TerminatePod(Replica),
+    /// Reports a terminating Pod as unready, which ends its draining. Timed.
+    StopPod(Replica),
     RemovePod(Replica),
     CreateNode(Machine),
     NodeSpec(Machine),
@@ -60,7 +63,11 @@ impl Change {
                 model.nodes.insert(node.name.clone(), node.clone());
             }
             Self::DeleteNode(node) => drop(model.nodes.remove(&node.name)),
-            Self::CreatePod(_) | Self::Unready(_) | Self::AnnotatePod(_) | Self::TerminatePod(_) => {}
+            Self::CreatePod(_)
+            | Self::Unready(_)
+            | Self::AnnotatePod(_)
+            | Self::TerminatePod(_)
+            | Self::StopPod(_) => {}
         }
     }
 }
@@ -105,7 +112,7 @@ impl Cluster {
             Change::CreatePod(pod) => api.create(&Pod { status: None, ..pod.running() }).await.map(drop),
             Change::Readiness(pod) => {
                 let object = pod.running();
-                self.observer.expect(&pod.name, pod.ready);
+                self.observer.expect(&pod.name, Condition::Ready, pod.ready);
                 api.update_status(&object).await
             }
             Change::Unready(pod) => {
@@ -118,8 +125,13 @@ impl Cluster {
                 api.update_status(&object).await
             }
             Change::TerminatePod(pod) => {
-                self.observer.expect(&pod.name, false);
+                self.observer.expect(&pod.name, Condition::Ready, false);
                 api.delete::<Pod>(&pod.name, 30).await
+            }
+            Change::StopPod(pod) => {
+                let object = pod.flipped().running();
+                self.observer.expect(&pod.name, Condition::Serving, false);
+                api.update_status(&object).await
             }
             Change::RemovePod(pod) => api.delete::<Pod>(&pod.name, 0).await,
             Change::CreateNode(node) => api.create(&node.node()).await.map(drop),

@@ -136,6 +136,34 @@ impl Cluster {
         Ok(())
     }
 
+    /// The selector comes last, so that the contender finds the slices there.
+    pub async fn add_service_with_slices(
+        &mut self,
+        name: &str,
+        slices: impl Iterator<Item = &[Replica]>,
+    ) -> Result<()> {
+        let mut service = objects::service(NAMESPACE, name, Topology::Off);
+        let selector = std::mem::take(&mut service.spec.get_or_insert_default().selector);
+        let mut service = self.api.create(&service).await?;
+        let mut names = Vec::new();
+        for pods in slices {
+            names
+                .push(api::Object::name(&self.api.create(&objects::slice(&service, pods)).await?).to_owned());
+        }
+        eventually("the slices to show", || async {
+            ensure!(
+                names.iter().all(|name| self.observer.view().slices.contains_key(name)),
+                "some are missing"
+            );
+            Ok(())
+        })
+        .await?;
+        service.spec.get_or_insert_default().selector = selector;
+        self.api.update(&service, "race").await?;
+        self.model.services.insert(name.into(), Topology::Off);
+        Ok(())
+    }
+
     /// Puts new Pods straight into etcd, and waits until the API server has them.
     pub async fn store(&mut self, pods: Vec<Replica>) -> Result<()> {
         for (last, others) in pods.chunks(STRIDE).filter_map(<[_]>::split_last) {

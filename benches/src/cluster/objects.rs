@@ -1,11 +1,13 @@
 //! The race's Services and Nodes.
 
+use k8s_pb::api::core::v1::ObjectReference;
 use k8s_pb::api::core::v1::{
     ContainerImage, Node, NodeCondition, NodeSpec, NodeStatus, Service, ServicePort, ServiceSpec,
 };
-use k8s_pb::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_pb::api::discovery::v1::{Endpoint, EndpointPort, EndpointSlice};
+use k8s_pb::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 
-use crate::pod::{PORT_NAME, named_port, quantities, some, strings, time};
+use crate::pod::{PORT_NAME, Replica, named_port, quantities, some, strings, time};
 
 pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
 
@@ -39,6 +41,44 @@ pub fn service(namespace: &str, name: &str, topology: Topology) -> Service {
         }),
         spec: Some(ServiceSpec { ports: vec![port], selector, ..Default::default() }),
         status: None,
+    }
+}
+
+/// Just enough for a controller to adopt it, and to fill in the rest in place.
+pub fn slice(service: &Service, pods: &[Replica]) -> EndpointSlice {
+    let meta = service.metadata.clone().unwrap_or_default();
+    let endpoint = |pod: &Replica| Endpoint {
+        addresses: vec![pod.address.to_string()],
+        target_ref: Some(ObjectReference {
+            namespace: some(&pod.namespace),
+            name: some(&pod.name),
+            ..Default::default()
+        }),
+        ..Default::default()
+    };
+    let owner = OwnerReference {
+        api_version: some("v1"),
+        kind: some("Service"),
+        name: meta.name.clone(),
+        uid: meta.uid.clone(),
+        controller: Some(true),
+        block_owner_deletion: Some(true),
+    };
+    EndpointSlice {
+        metadata: Some(ObjectMeta {
+            generate_name: Some(format!("{}-", meta.name())),
+            namespace: meta.namespace.clone(),
+            labels: strings([(e2e::SERVICE_NAME_LABEL, meta.name()), (e2e::MANAGED_BY_LABEL, e2e::MANAGER)]),
+            owner_references: vec![owner],
+            ..Default::default()
+        }),
+        address_type: some("IPv4"),
+        ports: vec![EndpointPort {
+            name: some(PORT_NAME),
+            port: pods.first().map(|pod| pod.port.into()),
+            ..Default::default()
+        }],
+        endpoints: pods.iter().map(endpoint).collect(),
     }
 }
 

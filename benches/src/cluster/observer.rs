@@ -15,13 +15,39 @@ pub fn pod_of(endpoint: &Endpoint) -> &str {
     endpoint.target_ref.as_ref().map_or("", |pod| pod.name())
 }
 
-fn ready_pods(slice: &EndpointSlice) -> impl Iterator<Item = &str> {
-    slice.endpoints.iter().filter(|e| e.conditions.as_ref().is_some_and(|c| c.ready())).map(pod_of)
+/// A condition of an endpoint whose changes are timed.
+#[derive(Clone, Copy)]
+pub enum Condition {
+    Ready,
+    Serving,
+}
+
+impl Condition {
+    const ALL: [Self; 2] = [Self::Ready, Self::Serving];
+
+    /// The Pods for which it holds in a slice.
+    fn pods(self, slice: &EndpointSlice) -> impl Iterator<Item = &str> {
+        let holds = move |endpoint: &&Endpoint| {
+            endpoint.conditions.as_ref().is_some_and(|it| match self {
+                Self::Ready => it.ready(),
+                Self::Serving => it.serving(),
+            })
+        };
+        slice.endpoints.iter().filter(holds).map(pod_of)
+    }
 }
 
 struct Awaited {
-    ready: bool,
+    holds: bool,
     sent: Instant,
+}
+
+/// One condition, over all slices.
+#[derive(Default)]
+struct Timing {
+    /// In how many slices it holds for a Pod, which may be in two while it moves.
+    copies: HashMap<String, u32>,
+    awaited: HashMap<String, Awaited>,
 }
 
 /// What has been seen so far.
@@ -29,9 +55,7 @@ struct Awaited {
 pub struct View {
     pub slices: HashMap<String, EndpointSlice>,
     pub last_event: Option<Instant>,
-    /// In how many slices a Pod is ready: it may be in two while it moves.
-    ready_copies: HashMap<String, u32>,
-    awaited: HashMap<String, Awaited>,
+    timings: [Timing; Condition::ALL.len()],
     seen: Seen,
 }
 
@@ -45,29 +69,32 @@ pub struct Seen {
 
 impl View {
     pub fn awaited(&self) -> usize {
-        self.awaited.len()
+        self.timings.iter().map(|timing| timing.awaited.len()).sum()
     }
 
     fn replace(&mut self, name: &str, new: Option<EndpointSlice>, received: Instant) {
         self.last_event = Some(received);
         let old = self.slices.remove(name);
-        for pod in new.iter().flat_map(ready_pods) {
-            *self.ready_copies.entry(pod.into()).or_default() += 1;
-        }
-        for pod in old.iter().flat_map(ready_pods) {
-            match self.ready_copies.get_mut(pod) {
-                Some(copies) if *copies > 1 => *copies -= 1,
-                _ => drop(self.ready_copies.remove(pod)),
+        for condition in Condition::ALL {
+            let Timing { copies, awaited } = &mut self.timings[condition as usize];
+            let pods = |slice| condition.pods(slice);
+            for pod in new.iter().flat_map(pods) {
+                *copies.entry(pod.into()).or_default() += 1;
             }
-        }
-        for pod in old.iter().chain(&new).flat_map(ready_pods) {
-            if let Some(awaited) = self.awaited.get(pod)
-                && awaited.ready == self.ready_copies.contains_key(pod)
-            {
-                let latencies =
-                    if awaited.ready { &mut self.seen.additions } else { &mut self.seen.withdrawals };
-                latencies.push(received.saturating_duration_since(awaited.sent));
-                self.awaited.remove(pod);
+            for pod in old.iter().flat_map(pods) {
+                match copies.get_mut(pod) {
+                    Some(count) if *count > 1 => *count -= 1,
+                    _ => drop(copies.remove(pod)),
+                }
+            }
+            for pod in old.iter().chain(&new).flat_map(pods) {
+                if let Some(&Awaited { holds, sent }) = awaited.get(pod)
+                    && holds == copies.contains_key(pod)
+                {
+                    let latencies = if holds { &mut self.seen.additions } else { &mut self.seen.withdrawals };
+                    latencies.push(received.saturating_duration_since(sent));
+                    awaited.remove(pod);
+                }
             }
         }
         self.slices.extend(new.map(|slice| (name.into(), slice)));
@@ -96,24 +123,26 @@ impl Observer {
         self.view.borrow()
     }
 
-    /// Starts the clock on a Pod becoming ready, or ceasing to be.
-    pub fn expect(&self, pod: &str, ready: bool) {
+    /// Starts the clock on a condition of a Pod coming to hold, or ceasing to.
+    pub fn expect(&self, pod: &str, condition: Condition, holds: bool) {
         self.view.send_modify(|view| {
-            view.awaited.insert(pod.into(), Awaited { ready, sent: Instant::now() });
+            view.timings[condition as usize]
+                .awaited
+                .insert(pod.into(), Awaited { holds, sent: Instant::now() });
         });
     }
 
     /// Waits until every expected change has been seen.
     pub async fn caught_up(&self) {
         // `self` holds a sender, so the channel cannot close.
-        let _ = self.view.subscribe().wait_for(|view| view.awaited.is_empty()).await;
+        let _ = self.view.subscribe().wait_for(|view| view.awaited() == 0).await;
     }
 
     /// What was seen since the last call. Changes that are still awaited are given up.
     pub fn take_seen(&self) -> Seen {
         let mut seen = Seen::default();
         self.view.send_modify(|view| {
-            view.awaited.clear();
+            view.timings.iter_mut().for_each(|timing| timing.awaited.clear());
             seen = std::mem::take(&mut view.seen);
         });
         seen
@@ -170,7 +199,7 @@ mod tests {
         let mut view = View::default();
         view.replace("one", slice(&[("a", true), ("b", true)]), sent);
         view.replace("two", slice(&[("a", true)]), sent);
-        view.awaited.insert("a".into(), Awaited { ready: false, sent });
+        view.timings[Condition::Ready as usize].awaited.insert("a".into(), Awaited { holds: false, sent });
 
         view.replace("one", slice(&[("a", true), ("b", false)]), after(1));
         view.replace("two", None, after(2));

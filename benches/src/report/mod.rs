@@ -51,7 +51,7 @@ pub fn markdown(results: &Results) -> String {
     text
 }
 
-const FIGURES: [&str; 11] = [
+const FIGURES: [&str; 13] = [
     "Changes",
     "Time",
     "CPU",
@@ -61,6 +61,8 @@ const FIGURES: [&str; 11] = [
     "Ready p99",
     "Writes",
     "Bytes",
+    "Slices",
+    "First list",
     "API server CPU",
     "etcd CPU",
 ];
@@ -76,6 +78,8 @@ fn cells(figures: &Figures) -> [String; FIGURES.len()] {
         Unit::Seconds.show(figures.addition_p99()),
         figures.writes.to_string(),
         Unit::Kibibytes.show(figures.bytes as f64),
+        figures.slices.to_string(),
+        Unit::Kibibytes.show(figures.list_bytes as f64),
         Unit::Seconds.show(figures.api_server_cpu),
         Unit::Seconds.show(figures.etcd_cpu),
     ]

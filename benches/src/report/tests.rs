@@ -80,10 +80,10 @@ fn bytes_are_judged_by_their_scenarios_target() {
         let of = |contender, kibibytes: usize| {
             record(scenario, contender, Figures { bytes: kibibytes << 10, ..Default::default() })
         };
-        row([run(10, [of(UPSTREAM, 100), of("ours", 40)])], "Bytes", "rolling").split_off(2)
+        row([run(10, [of(UPSTREAM, 100), of("ours", 20)])], "Bytes", "rolling").split_off(2)
     };
-    assert_eq!(verdict(RollingSmall), ["100 KiB / 40 KiB", "40.0%", "33.0%", "**missed**"]);
-    assert_eq!(verdict(RollingPart), ["100 KiB / 40 KiB", "40.0%", "50.0%", "met"]);
+    assert_eq!(verdict(RollingSmall), ["100 KiB / 20 KiB", "20.0%", "15.0%", "**missed**"]);
+    assert_eq!(verdict(RollingPart), ["100 KiB / 20 KiB", "20.0%", "25.0%", "met"]);
 }
 
 #[test]

@@ -10,8 +10,8 @@ const ADDITION_ALLOWANCE: f64 = 0.3;
 
 /// Upstream's record and ours, of each scenario that both ran.
 pub fn pairs<'a>(sheet: &Sheet<'a>, build: &str) -> impl Iterator<Item = [&'a Record; 2]> {
-    let upstream = sheet.records().filter(|record| record.contender == UPSTREAM);
-    upstream.filter_map(move |it| Some([it, sheet.get(it.scenario, it.variant, build)?]))
+    let ours = sheet.records().filter(move |record| record.contender == build);
+    ours.filter_map(move |it| Some([sheet.get(it.scenario.counterpart(), it.variant, UPSTREAM)?, it]))
 }
 
 pub fn series(pair: [&Record; 2], unit: Unit, read: fn(&Figures) -> Option<f64>) -> String {
@@ -21,9 +21,10 @@ pub fn series(pair: [&Record; 2], unit: Unit, read: fn(&Figures) -> Option<f64>)
 /// The most bytes, as a part of upstream's.
 fn byte_target(scenario: Scenario) -> f64 {
     match scenario {
-        Scenario::RollingSmall => 0.33,
-        Scenario::RollingPart => 0.5,
-        Scenario::RollingFast => 0.7,
+        Scenario::RollingSmall => 0.15,
+        Scenario::RollingPart => 0.25,
+        Scenario::RollingFast => 0.6,
+        Scenario::RollingTakenOver => 0.75,
         _ => 1.0,
     }
 }

@@ -68,7 +68,32 @@ pub struct Deployment {
     pub pods: Vec<Replica>,
 }
 
-pub async fn deploy(
+/// Whose slices a Service starts with.
+#[derive(Clone, Copy)]
+pub enum Slices {
+    Contenders,
+    /// Another controller has left them, each with this many endpoints.
+    Left(usize),
+}
+
+/// It does not wait for the contender.
+pub async fn deploy_with(
+    track: &mut Track<'_>,
+    name: &str,
+    replicas: usize,
+    slices: Slices,
+) -> Result<Deployment> {
+    let app = format!("{TEMPORARY}{name}");
+    let pods = track.cluster.replicas(&app, replicas);
+    track.cluster.store(pods.clone()).await?;
+    match slices {
+        Slices::Contenders => track.cluster.add_services([app.clone()], Topology::Off).await?,
+        Slices::Left(size) => track.cluster.add_service_with_slices(&app, pods.chunks(size)).await?,
+    }
+    Ok(Deployment { app, pods })
+}
+
+async fn deploy(
     track: &mut Track<'_>,
     name: &str,
     topology: Topology,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use fastrand::Rng;
 
-use super::autoscaler::{Deployment, deploy};
-use crate::cluster::{Change, Script, Topology};
+use super::autoscaler::{Deployment, Slices, deploy_with};
+use crate::cluster::{Change, Script};
 use crate::pod::Replica;
 use crate::results::Figures;
 use crate::track::Track;
@@ -16,11 +16,13 @@ pub struct Update {
     pub pods: usize,
     pub replaced: usize,
     pub per_second: u32,
+    pub slices: Slices,
 }
 
 /// Replaces at most `limit` Pods.
 pub async fn run(track: &mut Track<'_>, update: Update, limit: usize) -> Result<Figures> {
-    let Deployment { app, pods: mut old } = deploy(track, "rolling", Topology::Off, update.pods).await?;
+    let Deployment { app, pods: mut old } = deploy_with(track, "rolling", update.pods, update.slices).await?;
+    track.settle().await?;
     // A ReplicaSet picks its victims with no regard to slices.
     let mut rng = Rng::with_seed(0);
     rng.shuffle(&mut old);
@@ -45,7 +47,7 @@ fn replace(start: Duration, old: Replica, new: Replica, rng: &mut Rng) -> Script
         (start + ms(1000), Change::Unready(new.clone())),
         (ready, Change::Readiness(Replica { revision: 1, ..new })),
         (deleted, Change::TerminatePod(old.clone())),
-        (stopped, Change::Unready(old.flipped())),
+        (stopped, Change::StopPod(old.clone())),
         (stopped + ms(700), Change::RemovePod(old)),
     ]
 }

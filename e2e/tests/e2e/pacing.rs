@@ -1,13 +1,12 @@
-//! Changes that move no traffic share the writes of those that do.
+//! What saves bytes: changes that share a write, and small slices.
 
 use anyhow::Result;
 use e2e::{Barrier, ControlPlane, Controller, exact, node, pod, service};
-use serde_json::json;
 
 const DELAYS: &str = "endpoint_slice_controller_change_delay_seconds_count";
 
 #[tokio::test]
-async fn an_unready_pod_waits_for_the_next_write_unless_something_waits_for_it() -> Result<()> {
+async fn an_unready_pod_waits_for_the_next_write_and_the_end_of_draining_does_not() -> Result<()> {
     let plane = ControlPlane::start().await?;
     plane.nodes().create(&node("node-0")).await?;
     let shop = plane.namespace("shop").await?;
@@ -29,18 +28,38 @@ async fn an_unready_pod_waits_for_the_next_write_unless_something_waits_for_it()
     let write = watcher.wait_for(|_| true).await?;
     assert!(exact::find([&write.slice], "web-4").is_some());
     shop.set_ready("web-0", false).await?;
-    assert_eq!(writes().await?, 1);
-
-    let gates = json!({"readinessGates": [{"conditionType": "example.com/registered"}]});
-    shop.create_pod(&pod("web", 5).ready(false).spec(gates)).await?;
     shop.wait_until_exact().await?;
+    assert_eq!(writes().await?, 2);
 
     let metrics = controller.metrics().await?;
-    let slowest = [("effect", "passive"), ("le", "10")];
-    let quick = metrics.sum("endpoint_slice_controller_change_delay_seconds_bucket", &slowest);
-    assert_eq!(quick, metrics.sum(DELAYS, &[("effect", "passive")]), "the gated Pod was held back");
-    assert!(quick >= 2.0 && metrics.sum(DELAYS, &[("effect", "withdraws")]) >= 1.0, "{}", metrics.text);
+    let quick = [("effect", "withdraws"), ("le", "10")];
+    let quick = metrics.sum("endpoint_slice_controller_change_delay_seconds_bucket", &quick);
+    assert_eq!(quick, metrics.sum(DELAYS, &[("effect", "withdraws")]), "a withdrawal was held back");
+    assert!(quick >= 2.0 && metrics.sum(DELAYS, &[("effect", "passive")]) >= 1.0, "{}", metrics.text);
     // Three slices of this Service, each with 1 KB of metadata.
     assert!(metrics.sum("endpoint_slice_controller_written_bytes_total", &[]) > 3000.0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn slices_are_small_unless_a_flag_says_otherwise() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    plane.nodes().create(&node("node-0")).await?;
+    let shop = plane.namespace("shop").await?;
+    shop.create_pods((0..45).map(|index| pod("web", index))).await?;
+    for (name, flag, expected) in [
+        ("default", None, &[5, 20, 20][..]),
+        ("off", Some("--small-slices=false"), &[45]),
+        ("counted", Some("--kube-api-qps=20"), &[45]),
+        ("generous", Some("--kube-api-qps=50"), &[5, 40]),
+    ] {
+        let _controller = Controller::ours(&plane).args(flag).start().await?;
+        shop.create_service(&service(name).selecting("web")).await?;
+        shop.wait_until_exact().await?;
+        let mut sizes: Vec<usize> = shop.slices(name).await?.iter().map(|it| it.endpoints.len()).collect();
+        sizes.sort();
+        assert_eq!(sizes, expected, "{name}");
+    }
+    assert_eq!(shop.slices("default").await?.len(), 3, "a later controller repacked it");
     Ok(())
 }

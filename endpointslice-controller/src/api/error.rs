@@ -93,6 +93,11 @@ impl Error {
         self.is_permission_denied() || admission::is_refusal(status.code, &status.message)
     }
 
+    #[cfg(feature = "bin")]
+    pub fn is_webhook_failure(&self) -> bool {
+        matches!(self, Self::Status { status, .. } if admission::is_webhook_failure(&status.message))
+    }
+
     pub fn is_permission_denied(&self) -> bool {
         self.denial().is_some()
     }

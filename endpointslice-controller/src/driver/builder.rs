@@ -12,7 +12,7 @@ use super::control_loop::{ControlLoop, Settings};
 use super::handle::Publishing;
 use super::lanes::STALLED;
 use super::leadership::{Leadership, Predecessor};
-use super::rate_limit::RateLimit;
+use super::rate_limit::{RateLimit, Unit};
 use super::sets::{Command, Sets};
 use crate::Error;
 use crate::api::Api;
@@ -27,7 +27,7 @@ pub struct PublishingBuilder {
     config: Config,
     namespace: Option<Name>,
     workers: usize,
-    rate_limit: (f64, u32),
+    rate_limit: Option<(f64, u32)>,
     gate: Option<watch::Receiver<bool>>,
 }
 
@@ -42,7 +42,7 @@ pub struct Driver {
 
 impl PublishingBuilder {
     pub(super) fn new(client: kube::Client, config: Config) -> Self {
-        Self { client, config, namespace: None, workers: 5, rate_limit: (20.0, 30), gate: None }
+        Self { client, config, namespace: None, workers: 5, rate_limit: None, gate: None }
     }
 
     /// Keeps to one namespace, so that a Role is enough. By default it watches the slices of all.
@@ -59,9 +59,12 @@ impl PublishingBuilder {
         self
     }
 
-    /// Sets the writes a second and the burst above that, in place of 20 and 30. [`f64::INFINITY`] lifts the limit.
+    /// Sets the requests a second and the burst above that. [`f64::INFINITY`] lifts the limit.
+    ///
+    /// The default is 20 full slices a second and a burst of 30, where a smaller slice counts for less. Under a limit on
+    /// requests, [new slices are small](Config::request_rate) only as far as that can pay for.
     pub fn rate_limit(mut self, per_second: f64, burst: u32) -> Self {
-        self.rate_limit = (per_second, burst);
+        self.rate_limit = Some((per_second, burst));
         self
     }
 
@@ -79,16 +82,22 @@ impl PublishingBuilder {
     /// # Errors
     /// The first setting that cannot work.
     pub fn build(self) -> Result<(Publishing, Driver), Error> {
-        let Self { client, mut config, namespace, workers, rate_limit: (per_second, burst), gate } = self;
-        let burst = NonZeroU32::new(burst).filter(|_| per_second > 0.0);
-        let burst = burst.ok_or(Error::InvalidRateLimit)?;
+        let Self { client, mut config, namespace, workers, rate_limit, gate } = self;
+        let rate_limit = match rate_limit.map(|(per_second, burst)| (per_second, NonZeroU32::new(burst))) {
+            None => Some(RateLimit::DEFAULT),
+            Some((per_second, Some(burst))) if per_second > 0.0 => {
+                Some(RateLimit { per_second, burst, unit: Unit::Requests })
+            }
+            Some(_) => return Err(Error::InvalidRateLimit),
+        };
         if workers == 0 {
             return Err(Error::NoWorkers);
         }
         if let Some(namespace) = &namespace {
             endpointslice_core::SliceSet::builder(namespace, "any", "any").build()?;
         }
-        let (managed_by, rate_limit) = (config.managed_by.clone(), Some(RateLimit { per_second, burst }));
+        let managed_by = config.managed_by.clone();
+        config.request_rate = RateLimit::request_rate(rate_limit);
         config.seed = fastrand::u64(..);
         config.overtake_after.get_or_insert(STALLED);
         let api = Api::new(std::sync::Arc::new(client));

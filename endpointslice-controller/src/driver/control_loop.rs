@@ -4,8 +4,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use endpointslice_core::Name;
-use endpointslice_core::reconciler::{Action, Outcome, Room};
-use governor::clock::MonotonicClock;
+use endpointslice_core::reconciler::{Action, Lane, Outcome, Room};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{Id, JoinError, JoinSet};
 
@@ -45,7 +44,7 @@ pub struct ControlLoop<M: Machine> {
     settings: Settings,
     worker: Worker,
     in_flight: JoinSet<Done<M::Request>>,
-    tokens: Tokens<MonotonicClock>,
+    tokens: Tokens,
     control: watch::Sender<WatchControl>,
     leadership: watch::Receiver<Leadership>,
     lanes: Lanes,
@@ -73,7 +72,7 @@ impl<M: Machine> ControlLoop<M> {
                 strip_managed_fields: settings.strip_managed_fields,
             },
             in_flight: JoinSet::new(),
-            tokens: Tokens::new(settings.rate_limit, MonotonicClock),
+            tokens: Tokens::new(settings.rate_limit, Instant::now()),
             control: watch::Sender::default(),
             leadership,
             lanes: Lanes::new(settings.workers, settings.rate_limit),
@@ -181,11 +180,13 @@ impl<M: Machine> ControlLoop<M> {
             if !self.machine.poll_ready(now, &room) {
                 return self.lanes.next_opening(now);
             }
-            if let Err(wait) = self.tokens.take() {
+            if let Some(wait) = self.tokens.wait(now) {
                 return Some(now + wait);
             }
             if let Some(request) = self.machine.poll_request(now, &room) {
-                self.tokens.spend();
+                // What was refused before costs admission as much at any size.
+                let job = M::job(&request);
+                self.tokens.spend(if job.lane == Lane::Retry { 1.0 } else { job.size });
                 let spawn = |request| self.in_flight.spawn(self.worker.clone().perform(request, M::job)).id();
                 self.lanes.start(now, request, M::job, spawn);
             }

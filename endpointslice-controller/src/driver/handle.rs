@@ -24,7 +24,7 @@ pub struct SetHandle {
 }
 
 impl Publishing {
-    /// Starts on a publisher for the sets that fit `config`. Its seed is replaced by a random one.
+    /// Starts on a publisher for the sets that fit `config`. Its seed and its request rate are replaced.
     pub fn builder(
         client: kube::Client,
         config: endpointslice_core::publisher::Config,

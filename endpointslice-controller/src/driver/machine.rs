@@ -35,6 +35,8 @@ pub struct Job<'a> {
     pub namespace: &'a Name,
     pub action: &'a Action,
     pub lane: Lane,
+    /// That of its slice, as a part of a full one's.
+    pub size: f64,
     /// The write is made only if the server still has this very Service.
     pub service_check: Option<&'a ServiceRef>,
 }

@@ -30,7 +30,7 @@ pub use {
     lanes::STALLED,
     leadership::{Leadership, Predecessor, Versions},
     machine::{Job, Machine},
-    rate_limit::{RateLimit, Tokens},
+    rate_limit::{RateLimit, Tokens, Unit},
     watcher::Input,
     worker::Done,
 };

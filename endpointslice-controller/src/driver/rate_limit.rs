@@ -1,89 +1,118 @@
-//! The limit on slice writes.
+//! The limit on writes.
 
 use std::num::NonZeroU32;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use governor::clock::Clock;
-use governor::middleware::NoOpMiddleware;
-use governor::state::{InMemoryState, NotKeyed};
-use governor::{Quota, RateLimiter};
-
-/// governor counts a whole burst's time in 64-bit nanoseconds, so that must stay within some decades.
-const LONGEST_REFILL: Duration = Duration::from_secs(1 << 30);
+/// So that adding a wait to an instant cannot overflow.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RateLimit {
     pub per_second: f64,
     pub burst: NonZeroU32,
+    pub unit: Unit,
 }
 
-/// A token bucket from which a token is taken first, and spent only if there is then a request to make.
-pub struct Tokens<C: Clock> {
-    bucket: Option<RateLimiter<NotKeyed, InMemoryState, C, NoOpMiddleware<C::Instant>>>,
-    in_hand: bool,
+/// What a rate limit counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Requests,
+    /// A smaller slice counts for a part of one.
+    FullSlices,
 }
 
-impl<C: Clock> Tokens<C> {
-    pub fn new(limit: Option<RateLimit>, clock: C) -> Self {
-        let quota = limit.and_then(|RateLimit { per_second, burst }| {
-            let period =
-                Duration::try_from_secs_f64(per_second.recip()).unwrap_or(Duration::MAX).min(LONGEST_REFILL);
-            let affordable = NonZeroU32::new(LONGEST_REFILL.div_duration_f64(period) as u32)?;
-            // A period under a nanosecond gives no quota, and is indeed no limit.
-            Some(Quota::with_period(period)?.allow_burst(burst.min(affordable)))
-        });
-        Self { bucket: quota.map(|quota| RateLimiter::direct_with_clock(quota, clock)), in_hand: false }
-    }
+impl RateLimit {
+    /// As many endpoints a second as kube-controller-manager's limit allows.
+    pub const DEFAULT: Self =
+        Self { per_second: 20.0, burst: NonZeroU32::new(30).unwrap(), unit: Unit::FullSlices };
 
-    /// Takes a token unless one is in hand, or says how long until there is one.
-    pub fn take(&mut self) -> Result<(), Duration> {
-        if let Some(bucket) = self.bucket.as_ref().filter(|_| !self.in_hand) {
-            bucket.check().map_err(|not_until| not_until.wait_time_from(bucket.clock().now()))?;
+    /// The requests a second that it allows, for the core to size its slices by.
+    pub fn request_rate(limit: Option<Self>) -> f64 {
+        match limit {
+            Some(Self { per_second, unit: Unit::Requests, .. }) => per_second,
+            _ => f64::INFINITY,
         }
-        self.in_hand = true;
-        Ok(())
+    }
+}
+
+/// A token bucket. A request is decided only once there is a whole token, and then spends what it costs.
+pub struct Tokens {
+    limit: Option<RateLimit>,
+    level: f64,
+    filled_at: Instant,
+}
+
+impl Tokens {
+    pub fn new(limit: Option<RateLimit>, now: Instant) -> Self {
+        Self { limit, level: limit.map_or(0.0, |limit| limit.burst.get().into()), filled_at: now }
     }
 
-    pub fn spend(&mut self) {
-        self.in_hand = false;
+    /// How long until there is a whole token, or `None` if there is one.
+    pub fn wait(&mut self, now: Instant) -> Option<Duration> {
+        let RateLimit { per_second, burst, .. } = self.limit.filter(|limit| limit.per_second.is_finite())?;
+        let earned = now.duration_since(self.filled_at).as_secs_f64() * per_second;
+        self.level = (self.level + earned).min(burst.get().into());
+        self.filled_at = now;
+        let wait =
+            Duration::try_from_secs_f64((1.0 - self.level).max(0.0) / per_second).unwrap_or(LONGEST_WAIT);
+        (!wait.is_zero()).then_some(wait.min(LONGEST_WAIT))
+    }
+
+    /// `size` is that of the request's slice, as a part of a full one's.
+    pub fn spend(&mut self, size: f64) {
+        let counts_size = self.limit.is_some_and(|limit| limit.unit == Unit::FullSlices);
+        self.level -= if counts_size { size } else { 1.0 };
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use governor::clock::FakeRelativeClock;
-
     use super::*;
 
-    fn tokens(per_second: f64, burst: u32, clock: &FakeRelativeClock) -> Tokens<FakeRelativeClock> {
-        Tokens::new(Some(RateLimit { per_second, burst: NonZeroU32::new(burst).unwrap() }), clock.clone())
+    fn tokens(per_second: f64, burst: u32, unit: Unit, now: Instant) -> Tokens {
+        Tokens::new(Some(RateLimit { per_second, burst: NonZeroU32::new(burst).unwrap(), unit }), now)
     }
 
-    fn spend_all(tokens: &mut Tokens<FakeRelativeClock>) -> usize {
-        (0..1000).take_while(|_| tokens.take().map(|()| tokens.spend()).is_ok()).count()
+    /// How many requests for quarter slices go at once, up to 1,000.
+    fn spend_all(tokens: &mut Tokens, now: Instant) -> usize {
+        let mut count = 0;
+        while count < 1000 && tokens.wait(now).is_none() {
+            tokens.spend(0.25);
+            count += 1;
+        }
+        count
     }
 
     #[test]
     fn a_burst_goes_at_once_and_the_rest_at_the_rate() {
-        let clock = FakeRelativeClock::default();
-        let mut tokens = tokens(0.5, 3, &clock);
-        assert_eq!(spend_all(&mut tokens), 3);
-        assert_eq!(tokens.take(), Err(Duration::from_secs(2)));
-        clock.advance(Duration::from_secs(4));
-        assert_eq!(spend_all(&mut tokens), 2);
+        let now = Instant::now();
+        let mut tokens = tokens(0.5, 3, Unit::Requests, now);
+        assert_eq!(spend_all(&mut tokens, now), 3);
+        assert_eq!(tokens.wait(now), Some(Duration::from_secs(2)));
+        assert_eq!(spend_all(&mut tokens, now + Duration::from_secs(4)), 2);
+    }
+
+    #[test]
+    fn small_writes_share_a_token_and_never_overdraw() {
+        let now = Instant::now();
+        let mut tokens = tokens(1.0, 3, Unit::FullSlices, now);
+        assert_eq!(spend_all(&mut tokens, now), 9);
+        assert_eq!(spend_all(&mut tokens, now + Duration::from_secs(2)), 8);
     }
 
     #[test]
     fn an_unspent_token_is_kept() {
-        let mut tokens = tokens(1.0, 1, &FakeRelativeClock::default());
-        assert_eq!((tokens.take(), tokens.take()), (Ok(()), Ok(())));
-        assert_eq!(spend_all(&mut tokens), 1);
+        let now = Instant::now();
+        let mut tokens = tokens(1.0, 1, Unit::Requests, now);
+        assert_eq!((tokens.wait(now), tokens.wait(now)), (None, None));
+        assert_eq!(spend_all(&mut tokens, now), 1);
     }
 
     #[test]
     fn extreme_rates_do_not_overflow() {
-        let clock = FakeRelativeClock::default();
-        assert_eq!(spend_all(&mut tokens(1e-300, u32::MAX, &clock)), 1);
-        assert_eq!(spend_all(&mut tokens(1e300, 1, &clock)), 1000);
+        let now = Instant::now();
+        for (per_second, expected) in [(1e-300, 1), (1e300, 1000), (f64::INFINITY, 1000)] {
+            assert_eq!(spend_all(&mut tokens(per_second, 1, Unit::Requests, now), now), expected);
+        }
     }
 }

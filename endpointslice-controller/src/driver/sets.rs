@@ -141,6 +141,7 @@ impl Machine for Sets {
             namespace: &request.set().namespace,
             action: request.action(),
             lane: request.lane(),
+            size: request.size(),
             service_check: None,
         }
     }

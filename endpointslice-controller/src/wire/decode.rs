@@ -114,7 +114,6 @@ fn pod(meta: &m::ObjectMeta, spec: &m::PodSpec, status: &m::PodStatus) -> Pod {
     (pod.uid, pod.labels, pod.deleting) = (uid(&meta.uid), labels(&meta.labels), meta.deleted.is_some());
     pod.node = optional(&spec.node_name);
     (pod.hostname, pod.subdomain) = (optional(&spec.hostname), optional(&spec.subdomain));
-    pod.gated = !spec.readiness_gates.is_empty();
     let init = spec.init_containers.iter().map(|init| (word(&init.restart_policy), ports(init)));
     pod.set_container_ports(spec.containers.iter().flat_map(ports), init);
     pod.set_phase(word(&status.phase));

@@ -151,8 +151,6 @@ pub struct PodSpec {
     pub subdomain: Bytes,
     #[prost(message, repeated, tag = "20")]
     pub init_containers: Vec<Container>,
-    #[prost(bytes = "bytes", repeated, tag = "28")]
-    pub readiness_gates: Vec<Bytes>,
 }
 
 #[derive(Message)]

@@ -128,10 +128,10 @@ fn both_decoders_give_the_same_objects() {
     let metadata = pod(0).metadata;
     let json_metadata = json!({"name": "web-0", "namespace": "shop", "labels": {"app": "web"}});
     let decoded = |kind: Resource, body: Vec<u8>| wire::object(kind, &body.into(), None).unwrap().unwrap();
-    for (phase, ready, policy, kind, gates, [internal, external]) in [
-        ("Running", "True", "Always", "ClusterIP", 0, ["Cluster", ""]),
-        ("Failed", "False", "", "ExternalName", 1, ["Local", ""]),
-        ("Succeeded", "Unknown", "Never", "", 2, ["Cluster", "Local"]),
+    for (phase, ready, policy, kind, [internal, external]) in [
+        ("Running", "True", "Always", "ClusterIP", ["Cluster", ""]),
+        ("Failed", "False", "", "ExternalName", ["Local", ""]),
+        ("Succeeded", "Unknown", "Never", "", ["Cluster", "Local"]),
     ] {
         let container = |name: &str, number: i32| core::Container {
             ports: vec![core::ContainerPort {
@@ -146,7 +146,6 @@ fn both_decoders_give_the_same_objects() {
         let spec = core::PodSpec {
             containers: vec![container("http", 1)],
             init_containers: vec![container("http", 2), container("admin", 3)],
-            readiness_gates: vec![core::PodReadinessGate { condition_type: text("registered") }; gates],
             ..Default::default()
         };
         let conditions = [("Initialized", "True"), ("Ready", ready)];
@@ -170,7 +169,6 @@ fn both_decoders_give_the_same_objects() {
             "spec": {
                 "containers": [json_container("http", 1)],
                 "initContainers": [json_container("http", 2), json_container("admin", 3)],
-                "readinessGates": vec![json!({"conditionType": "registered"}); gates],
             },
             "status": {"phase": phase, "conditions": json_conditions, "podIP": "10.0.0.1"},
         }))

@@ -36,8 +36,6 @@ pub struct Pod {
     pub deleting: bool,
     /// Whether its phase is Succeeded or Failed.
     pub finished: bool,
-    /// Whether it has `spec.readinessGates`.
-    pub gated: bool,
 }
 
 impl Pod {

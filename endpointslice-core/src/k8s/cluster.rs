@@ -27,7 +27,6 @@ impl TryFrom<&api::Pod> for Pod {
         if let Some(spec) = &object.spec {
             pod.node = optional(&spec.node_name);
             (pod.hostname, pod.subdomain) = (optional(&spec.hostname), optional(&spec.subdomain));
-            pod.gated = spec.readiness_gates.as_ref().is_some_and(|gates| !gates.is_empty());
             let containers = spec.containers.iter().map(ports).collect::<Result<Vec<_>, _>>()?;
             let init = spec
                 .init_containers

@@ -258,6 +258,10 @@ impl Endpoint {
         Arc::ptr_eq(&self.0, &other.0) || rest(self) == rest(other)
     }
 
+    pub(super) fn takes_traffic(&self) -> bool {
+        self.0.conditions.ready || self.0.conditions.serving
+    }
+
     /// Whether turning into `next` takes traffic away from it.
     pub(crate) fn is_withdrawn_by(&self, next: &Self) -> bool {
         let (old, new) = (self.conditions(), next.conditions());

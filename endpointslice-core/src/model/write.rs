@@ -123,7 +123,7 @@ impl Write {
     pub(crate) fn withdraws(&self) -> bool {
         self.changes().iter().any(|change| match change {
             Change::Added(_) => false,
-            Change::Removed(old) => old.is_ready(),
+            Change::Removed(old) => old.takes_traffic(),
             Change::Changed(old, new) => old.is_withdrawn_by(new),
         })
     }

@@ -1,8 +1,9 @@
 //! Sums up the writes that are still to make.
 
 use super::Tick;
-use super::deferral::Pressure;
 use super::family::Family;
+use super::pacing::Due;
+use crate::model::Effect;
 
 /// A summary of the writes still to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +12,9 @@ pub(crate) struct Backlog {
     pub(crate) since: Tick,
     /// The oldest that is due.
     pub(crate) due_since: Option<Tick>,
+    /// The oldest that pacing holds back, and when the next of those is due.
+    pub(crate) deferred_since: Option<Tick>,
+    pub(crate) deferred_until: Option<Tick>,
     /// `None` if no write is due.
     pub(crate) urgency: Option<Urgency>,
 }
@@ -23,7 +27,7 @@ pub(crate) enum Urgency {
     /// It publishes the first ready endpoint.
     FirstReady,
     Ordinary,
-    /// It was deferred for as long as it may be, and moves no traffic.
+    /// It moves no traffic, and its set is busy.
     Passive,
 }
 
@@ -32,23 +36,35 @@ impl Backlog {
         Self {
             since: self.since.min(other.since),
             due_since: self.due_since.into_iter().chain(other.due_since).min(),
+            deferred_since: self.deferred_since.into_iter().chain(other.deferred_since).min(),
+            deferred_until: self.deferred_until.into_iter().chain(other.deferred_until).min(),
             urgency: self.urgency.into_iter().chain(other.urgency).min(),
         }
     }
 }
 
 impl Family {
-    /// The oldest change that waits with at least this pressure, rebalancing aside.
-    pub(super) fn oldest_change(&self, least: Pressure) -> Option<Tick> {
+    /// The oldest change among the writes that have this effect, rebalancing aside.
+    fn oldest_with(&self, effect: Effect) -> Option<Tick> {
         let oldest = match &self.index {
-            Some(index) => index.oldest_change(least),
+            Some(index) => index.oldest_with(effect),
             None => {
-                let slices = self.needs_write.values().map(|diff| (diff.pressure, diff.since));
-                let queues = self.unplaced.queues().iter().map(|queue| (queue.pressure, queue.since));
-                slices.chain(queues).filter(|(pressure, _)| *pressure <= least).map(|(_, since)| since).min()
+                let slices = self.needs_write.values().map(|diff| (diff.waits.effect(), diff.since));
+                let queues = self.unplaced.queues().iter().map(|queue| (queue.waits.effect(), queue.since));
+                slices.chain(queues).filter(|(own, _)| *own == effect).map(|(_, since)| since).min()
             }
         };
-        oldest.into_iter().chain(self.bare_since).min()
+        // A placeholder does not wait.
+        if effect == Effect::Withdraws { oldest.into_iter().chain(self.bare_since).min() } else { oldest }
+    }
+
+    pub(super) fn oldest_change(&self) -> Option<Tick> {
+        Effect::ALL.into_iter().filter_map(|effect| self.oldest_with(effect)).min()
+    }
+
+    pub(super) fn oldest_due(&self, due: Due) -> Option<Tick> {
+        let of = |effect: Effect| self.oldest_with(effect).filter(|&since| due.includes(effect, since));
+        Effect::ALL.into_iter().filter_map(of).min()
     }
 
     /// The oldest withdrawal from a slice that the server has not refused.
@@ -61,24 +77,32 @@ impl Family {
         open.map(|(_, diff)| diff.since).min()
     }
 
-    pub(super) fn backlog(&self, due: Tick) -> Option<Backlog> {
-        let rebalancing =
-            self.balance.as_ref().and_then(|balance| balance.over_quota()).map(|(_, since)| since);
-        let oldest = |least: Pressure| self.oldest_change(least).into_iter().chain(rebalancing).min();
-        let since = oldest(Pressure::Deferred)?;
-        let oldest_due = |least: Pressure| oldest(least).filter(|since| *since <= due);
-        let due_since = oldest_due(Pressure::Passive);
-        let urgency = due_since.map(|_| {
-            if self.oldest_withdrawal().is_some_and(|since| since <= due) {
-                Urgency::Withdrawal
-            } else if self.published_ready == 0 && self.desired_ready > 0 {
-                Urgency::FirstReady
-            } else if oldest_due(Pressure::Ordinary).is_some() {
-                Urgency::Ordinary
-            } else {
-                Urgency::Passive
+    pub(super) fn backlog(&self, due: Due) -> Option<Backlog> {
+        let rebalancing = self.balance.as_ref().and_then(|balance| balance.over_quota());
+        let writes = Effect::ALL.into_iter().filter_map(|effect| Some((effect, self.oldest_with(effect)?)));
+        let summary = |(effect, since): (Effect, Tick)| {
+            let deferred_until = due.deadline(effect, since);
+            let is_due = due.includes(effect, since);
+            Backlog {
+                since,
+                due_since: is_due.then_some(since),
+                deferred_since: deferred_until.and(Some(since)),
+                deferred_until,
+                urgency: is_due.then(|| self.urgency(effect, due)),
             }
-        });
-        Some(Backlog { since, due_since, urgency })
+        };
+        writes.chain(rebalancing.map(|(_, since)| (Effect::Adds, since))).map(summary).reduce(Backlog::merged)
+    }
+
+    fn urgency(&self, effect: Effect, due: Due) -> Urgency {
+        if self.oldest_withdrawal().is_some_and(|since| since <= due.horizon()) {
+            Urgency::Withdrawal
+        } else if self.published_ready == 0 && self.desired_ready > 0 {
+            Urgency::FirstReady
+        } else if effect == Effect::Passive && due.paced_at().is_some() {
+            Urgency::Passive
+        } else {
+            Urgency::Ordinary
+        }
     }
 }

@@ -7,11 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
-use super::capacity::{Capacity, Demand};
-use super::deferral::Pressure;
+use super::capacity::{Capacity, Demand, demand_effect};
 use super::family::{Family, SliceId};
 use super::{Rules, Tick};
-use crate::model::Ports;
+use crate::model::{Effect, Ports};
 
 /// Up to this many wrong slices and queues, adding them up costs less than the write that follows.
 const SHORT_BACKLOG: usize = 64;
@@ -32,7 +31,7 @@ struct SliceClass {
     shape: Shape,
     withdraws: bool,
     keeps_ready: bool,
-    pressure: Pressure,
+    effect: Effect,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +41,7 @@ struct DemandClass {
     needs_room: bool,
     has_ready: bool,
     blocks_withdrawal: bool,
-    pressure: Pressure,
+    effect: Effect,
 }
 
 /// Members by class, oldest first.
@@ -85,6 +84,9 @@ pub(super) struct BacklogIndex {
     lacking: usize,
     emptied: usize,
     withdrawn: usize,
+    pinned: usize,
+    /// The size up to which the sums take slices to be filled.
+    fill: usize,
     marked_slices: BTreeSet<SliceId>,
     marked_ports: BTreeSet<Ports>,
 }
@@ -112,7 +114,7 @@ fn first_few<M>(members: &BTreeSet<(Tick, M)>, count: usize) -> impl Iterator<It
 }
 
 impl Share {
-    fn of(id: SliceId, family: &Family, max: usize) -> Option<Self> {
+    fn of(id: SliceId, family: &Family, max: usize, fill: usize) -> Option<Self> {
         let diff = family.needs_write.get(&id)?;
         let stored = &family.slices[id];
         let shape = match diff {
@@ -130,12 +132,13 @@ impl Share {
                 shape,
                 withdraws: diff.withdrawn > 0,
                 keeps_ready: diff.keeps_ready,
-                pressure: diff.pressure,
+                effect: diff.waits.effect(),
             },
             since: diff.since,
             withdrawn: diff.withdrawn,
             is_emptied: is_usable && diff.stays == 0,
-            room: (is_usable && diff.stays > 0).then(|| (stored.slice.ports.clone(), max - diff.stays)),
+            room: (is_usable && diff.stays > 0)
+                .then(|| (stored.slice.ports.clone(), fill.saturating_sub(diff.stays))),
             leaving: leaving.collect(),
         })
     }
@@ -147,26 +150,44 @@ impl BacklogIndex {
         let length = family.needs_write.len() + family.unplaced.queues().len();
         let mut index = match index {
             Some(index) if length > SHORT_BACKLOG / 2 => index,
-            None if length > SHORT_BACKLOG => Box::new(Self {
-                marked_slices: family.needs_write.keys().copied().collect(),
-                marked_ports: family.unplaced.queues().iter().map(|queue| queue.ports.clone()).collect(),
-                ..Self::default()
-            }),
+            None if length > SHORT_BACKLOG => Self::new(family, rules.fill()),
             _ => return None,
         };
-        for id in std::mem::take(&mut index.marked_slices) {
-            if let Some(old) = index.shares.remove(&id) {
-                index.count(id, &old, -1);
-            }
-            if let Some(new) = Share::of(id, family, rules.max) {
-                index.count(id, &new, 1);
-                index.shares.insert(id, new);
-            }
-        }
-        for ports in std::mem::take(&mut index.marked_ports) {
-            index.refile(ports, family, rules.max);
+        index.take_in_marks(family, rules);
+        let fill = if index.pinned > 0 { rules.max } else { rules.fill() };
+        if fill != index.fill {
+            index = Self::new(family, fill);
+            index.take_in_marks(family, rules);
         }
         Some(index)
+    }
+
+    fn new(family: &Family, fill: usize) -> Box<Self> {
+        Box::new(Self {
+            fill,
+            marked_slices: family.needs_write.keys().copied().collect(),
+            marked_ports: family.unplaced.queues().iter().map(|queue| queue.ports.clone()).collect(),
+            ..Self::default()
+        })
+    }
+
+    fn take_in_marks(&mut self, family: &Family, rules: &Rules) {
+        for id in std::mem::take(&mut self.marked_slices) {
+            if let Some(old) = self.shares.remove(&id) {
+                self.count(id, &old, -1);
+            }
+            if let Some(new) = Share::of(id, family, rules.max, self.fill) {
+                self.count(id, &new, 1);
+                self.shares.insert(id, new);
+            }
+        }
+        for ports in std::mem::take(&mut self.marked_ports) {
+            self.refile(ports, family);
+        }
+    }
+
+    pub(super) fn fill(&self) -> usize {
+        self.fill
     }
 
     pub(super) fn mark_slice(&mut self, id: SliceId) {
@@ -186,6 +207,7 @@ impl BacklogIndex {
         let (member, SliceClass { shape, withdraws, .. }) = ((share.since, id), share.class);
         file(&mut self.slices, share.class, member, sign);
         add(&mut self.withdrawn, share.withdrawn, sign);
+        add(&mut self.pinned, usize::from(!share.leaving.is_empty()), sign);
         add(&mut self.emptied, share.is_emptied.into(), sign);
         if let Some((ports, room @ 1..)) = &share.room {
             let sums = self.sums(ports);
@@ -203,7 +225,7 @@ impl BacklogIndex {
         }
     }
 
-    fn refile(&mut self, ports: Ports, family: &Family, max: usize) {
+    fn refile(&mut self, ports: Ports, family: &Family) {
         let filed = self.demand(&ports, family, 0).map(|demand| {
             let class = DemandClass {
                 overflows: demand.overflow() > 0,
@@ -211,9 +233,9 @@ impl BacklogIndex {
                 needs_room: demand.need > demand.free_room,
                 has_ready: demand.has_ready,
                 blocks_withdrawal: demand.blocks_withdrawal,
-                pressure: demand.pressure,
+                effect: demand.effect,
             };
-            (class, demand.since, demand.overflow().div_ceil(max))
+            (class, demand.since, demand.overflow().div_ceil(self.fill))
         });
         let sums = self.by_ports.entry(ports.clone()).or_default();
         let former = std::mem::replace(&mut sums.filed, filed);
@@ -236,7 +258,7 @@ impl BacklogIndex {
         Some(Demand {
             since: oldest(sums.sources.values()).into_iter().chain(queue.map(|queue| queue.since)).min()?,
             need: sums.movers + queue.map_or(0, |queue| queue.endpoints().len()),
-            pressure: queue.filter(|_| sums.movers == 0).map_or(Pressure::Ordinary, |queue| queue.pressure),
+            effect: demand_effect(queue, sums.movers),
             movers: sums.movers,
             room: sums.room,
             free_room: sums.free_room,
@@ -246,20 +268,14 @@ impl BacklogIndex {
         })
     }
 
-    pub(super) fn withdrawn(&self) -> usize {
-        self.withdrawn
-    }
-
-    pub(super) fn oldest_change(&self, least: Pressure) -> Option<Tick> {
-        let slices = self.slices.iter().filter(|(class, _)| class.pressure <= least).map(|(_, all)| all);
-        let demands = self.demands.iter().filter(|(class, _)| class.pressure <= least).map(|(_, all)| all);
+    pub(super) fn oldest_with(&self, effect: Effect) -> Option<Tick> {
+        let slices = self.slices.iter().filter(|(class, _)| class.effect == effect).map(|(_, all)| all);
+        let demands = self.demands.iter().filter(|(class, _)| class.effect == effect).map(|(_, all)| all);
         oldest(slices).into_iter().chain(oldest(demands)).min()
     }
 
     pub(super) fn oldest_withdrawal(&self) -> Option<Tick> {
-        let counts = |class: &SliceClass| {
-            (class.withdraws || class.pressure == Pressure::Withdrawal) && class.shape != Shape::Refused
-        };
+        let counts = |class: &SliceClass| class.effect == Effect::Withdraws && class.shape != Shape::Refused;
         oldest(self.slices.iter().filter(|(class, _)| counts(class)).map(|(_, members)| members))
     }
 
@@ -283,14 +299,14 @@ impl BacklogIndex {
                 .sum()
         };
         Capacity {
-            max: rules.max,
+            fill: self.fill,
             // The slice that is written may be one of the sources.
             demands: ports
                 .into_iter()
                 .filter_map(|it| Some((it, self.demand(it, family, rules.max + 1)?)))
                 .collect(),
+            open: None,
             writable,
-            gathering: None,
             lacking: self.lacking,
             emptied: self.emptied,
             lingering: count(Shape::Spare { lingers: true }),

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 
 use super::Tick;
-use super::deferral::Pressure;
 use super::family::{Family, SliceId};
+use super::pacing::Due;
 use crate::collections::Tally;
 use crate::model::{Endpoint, Hints, Name, NoHints, ZoneQuota};
 
@@ -189,12 +189,10 @@ impl Balance {
 
 impl Family {
     /// Looks for a slice whose rewrite relieves a zone. Older changes go first: their writes may do that too.
-    pub(super) fn find_over_quota_slice(&mut self, due: Tick) {
+    pub(super) fn find_over_quota_slice(&mut self, due: Due) {
         let Some(balance) = &self.balance else { return };
-        let Some(since) = balance.excess_since.filter(|&since| since <= due) else { return };
-        if balance.over_quota.is_some()
-            || self.oldest_change(Pressure::Passive).is_some_and(|oldest| oldest <= since)
-        {
+        let Some(since) = balance.excess_since.filter(|&since| since <= due.horizon()) else { return };
+        if balance.over_quota.is_some() || self.oldest_due(due).is_some_and(|oldest| oldest <= since) {
             return;
         }
         let (excess, spread) = (balance.excess(&balance.hinted), balance.spread(&balance.hinted));

@@ -6,12 +6,11 @@
 use std::cmp::Reverse;
 
 use super::capacity::{Capacity, Demand};
-use super::deferral::Pressure;
 use super::diff::SliceDiff;
 use super::family::{Family, SliceId};
-use super::young::Gathering;
+use super::open_slice::OpenSlice;
 use super::{Creates, Moment, Order, Receipt, Rules, Tick};
-use crate::model::{Ports, Write};
+use crate::model::{Effect, Ports, Write};
 
 /// A write in outline. A step without a slice creates one.
 #[derive(Clone, Copy, Debug)]
@@ -70,11 +69,14 @@ pub(super) struct Choice {
 
 impl Family {
     pub(super) fn next(&self, rules: &Rules, moment: Moment) -> Option<Choice> {
-        let among_few =
-            self.index.as_ref().and_then(|index| self.choose(index.capacity(self, rules), rules, moment));
+        let index = self
+            .index
+            .as_ref()
+            .filter(|index| moment.creates != Creates::Blocked || index.fill() == rules.max);
+        let among_few = index.and_then(|index| self.choose(index.capacity(self, rules), rules, moment));
         let mut choice = among_few
             .filter(|choice| choice.is_regular)
-            .or_else(|| self.choose(Capacity::new(self, rules), rules, moment))?;
+            .or_else(|| self.choose(Capacity::new(self, rules, moment.creates), rules, moment))?;
         let narrows = choice.receipt.handle.is_some_and(|handle| self.slices[handle.id].narrows);
         if let Some(part) = narrows.then(|| choice.write.narrowed()).flatten() {
             choice.write = part;
@@ -85,8 +87,8 @@ impl Family {
 
     fn choose<'a>(&'a self, mut capacity: Capacity<'a>, rules: &Rules, moment: Moment) -> Option<Choice> {
         let Moment { creates, order, .. } = moment;
-        if moment.paced_at.is_some() && creates == Creates::Allowed {
-            capacity.gathering = self.gather(&mut capacity);
+        if capacity.fill < rules.max && creates == Creates::Allowed {
+            capacity.open = self.open_slice(&mut capacity);
         }
         let mut candidates = Candidates { family: self, capacity: &capacity, moment, found: Vec::new() };
         if creates == Creates::InFlight {
@@ -112,7 +114,7 @@ impl Family {
             }
             let (write, receipt) = self.draft(step, since, &capacity, rules);
             let overtakes = oldest.is_some_and(|oldest| oldest < own_since)
-                || (moment.paced_at.is_some() && urgent && others_wait);
+                || (moment.due.paced_at().is_some() && urgent && others_wait);
             let choice = Choice { write, receipt, overtakes, is_regular: false };
             if self.keeps_one_ready(&choice.write) {
                 return Some(Choice { is_regular: is_due && stage < Stage::SpareInPlace, ..choice });
@@ -141,19 +143,15 @@ impl Family {
 }
 
 impl<'a, 's> Candidates<'a, 's> {
-    fn is_due(&self, since: Tick, pressure: Pressure) -> bool {
-        since <= self.moment.due && pressure != Pressure::Deferred
-    }
-
     fn offer(&mut self, stage: Stage, step: Step<'a>, diff: Option<&SliceDiff>, demand: Option<&Demand>) {
-        let of_slice = diff.map(|diff| (diff.since, diff.pressure));
-        let causes = of_slice.into_iter().chain(demand.map(|demand| (demand.since, demand.pressure)));
+        let of_slice = diff.map(|diff| (diff.since, diff.waits.effect()));
+        let causes = of_slice.into_iter().chain(demand.map(|demand| (demand.since, demand.effect)));
         let since = causes.clone().map(|(since, _)| since).min().unwrap_or_default();
-        let is_due = causes.into_iter().any(|(since, pressure)| self.is_due(since, pressure));
+        let is_due = causes.into_iter().any(|(since, effect)| self.moment.due.includes(effect, since));
         let urgent = diff
             .is_some_and(|diff| diff.is_withdrawal() || (self.capacity.starved && diff.keeps_ready))
             || demand.is_some_and(|demand| self.capacity.is_urgent(demand));
-        let waiting = self.moment.paced_at.map_or(0, |now| {
+        let waiting = self.moment.due.paced_at().map_or(0, |now| {
             let queue = match step {
                 Step::Fill(_, ports) if demand.is_some() => self.family.unplaced.get(ports),
                 _ => None,
@@ -167,14 +165,14 @@ impl<'a, 's> Candidates<'a, 's> {
     }
 
     /// A step that no slice's endpoints call for.
-    fn offer_since(&mut self, stage: Stage, step: Step<'a>, since: Tick) {
-        let waiting = self.moment.paced_at.map_or(0, |now| now.0.saturating_sub(since.0).into());
+    fn offer_since(&mut self, stage: Stage, step: Step<'a>, effect: Effect, since: Tick) {
+        let waiting = self.moment.due.paced_at().map_or(0, |now| now.0.saturating_sub(since.0).into());
         self.found.push(Candidate {
             step,
             stage,
             since,
             own_since: since,
-            is_due: since <= self.moment.due,
+            is_due: self.moment.due.includes(effect, since),
             urgent: false,
             waiting,
         });
@@ -196,7 +194,7 @@ impl<'a, 's> Candidates<'a, 's> {
         for &(id, diff) in &capacity.writable {
             let own_ports = &family.slices[id].slice.ports;
             if let Some((ports, demand)) =
-                diff.in_place(capacity.max).and_then(|ports| capacity.demands.get_key_value(ports))
+                diff.in_place(capacity.fill).and_then(|ports| capacity.demands.get_key_value(ports))
             {
                 // Room in a slice that is written anyway may save this one altogether.
                 let saves_none = demand.free_room == 0 && capacity.lacking < capacity.emptied;
@@ -208,7 +206,7 @@ impl<'a, 's> Candidates<'a, 's> {
                     self.offer(Stage::Trim, Step::Trim(id), Some(diff), None);
                 }
             } else if diff.stays > 0 {
-                let demand = capacity.demands.get(own_ports).filter(|_| diff.stays < capacity.max);
+                let demand = capacity.demands.get(own_ports).filter(|_| diff.stays < capacity.fill);
                 self.offer(Stage::Refill, Step::Fill(Some(id), own_ports), Some(diff), demand);
             } else if keeper == Some(id) {
                 self.offer(Stage::Reuse, Step::Placeholder(Some(id)), Some(diff), None);
@@ -222,21 +220,21 @@ impl<'a, 's> Candidates<'a, 's> {
             }
         }
         if let (Some(since), None, Creates::Allowed) = (family.bare_since, keeper, creates) {
-            self.offer_since(Stage::Create, Step::Placeholder(None), since);
+            self.offer_since(Stage::Create, Step::Placeholder(None), Effect::Withdraws, since);
         }
         if let Some((id, since)) = family.balance.as_ref().and_then(|balance| balance.over_quota())
             && !family.slices[id].refused
         {
             let step = Step::Fill(Some(id), &family.slices[id].slice.ports);
-            self.offer_since(Stage::Rebalance, step, since);
+            self.offer_since(Stage::Rebalance, step, Effect::Adds, since);
         }
     }
 
     fn for_overflow(&mut self, creates: Creates) {
         let capacity = self.capacity;
-        if let Some(Gathering { slice, ports, demand }) = &capacity.gathering {
-            let diff = slice.and_then(|id| self.family.needs_write.get(&id));
-            self.offer(Stage::Refill, Step::Fill(*slice, ports), diff, Some(demand));
+        if let Some(OpenSlice { id, ports, demand }) = &capacity.open {
+            let diff = id.and_then(|id| self.family.needs_write.get(&id));
+            self.offer(Stage::Refill, Step::Fill(*id, ports), diff, Some(demand));
         }
         for (&ports, demand) in &capacity.demands {
             let needs_slice = demand.overflow() > 0 && capacity.lacking > capacity.emptied;
@@ -269,7 +267,7 @@ impl<'a, 's> Candidates<'a, 's> {
             let fits_elsewhere = capacity.lacking > capacity.emptied
                 && demand.overflow() > 0
                 && self.right_slices_with_room(ports, demand.overflow()).next().is_some();
-            let is_due = self.is_due(demand.since, demand.pressure);
+            let is_due = self.moment.due.includes(demand.effect, demand.since);
             (!is_due, fits_elsewhere, !capacity.is_urgent(demand), !demand.has_ready, demand.since)
         };
         qualified.min_by_key(|(ports, demand)| rank(ports, demand)).map(|(&ports, demand)| (ports, demand))
@@ -277,7 +275,7 @@ impl<'a, 's> Candidates<'a, 's> {
 
     /// The right slice to fill in place of a new one: the fullest that will do, unless emptier ones can save several.
     fn saves_a_create(&self, ports: &Ports, overflow: usize) -> Option<SliceId> {
-        let (max, size) = (self.capacity.max, |id: SliceId| self.family.slices[id].slice.endpoints.len());
+        let (max, size) = (self.capacity.fill, |id: SliceId| self.family.slices[id].slice.endpoints.len());
         let in_last = (overflow - 1) % max + 1;
         let mut emptiest = self.right_slices_with_room(ports, in_last).rev();
         match (emptiest.next(), emptiest.next()) {
@@ -295,7 +293,7 @@ impl<'a, 's> Candidates<'a, 's> {
         count: usize,
     ) -> impl DoubleEndedIterator<Item = SliceId> {
         let family = self.family;
-        let fitting = family.slices_with(ports, self.capacity.max.saturating_sub(count));
+        let fitting = family.slices_with(ports, self.capacity.fill.saturating_sub(count));
         fitting.filter(move |id| !family.slices[*id].refused && !family.needs_write.contains_key(id))
     }
 }

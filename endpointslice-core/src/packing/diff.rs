@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::deferral::{Pressure, serve_alike};
 use super::family::{Entry, Family, SliceId};
-use super::waits::{Class, Waits};
+use super::waits::Waits;
 use super::{Rules, Tick};
 use crate::collections::Tally;
-use crate::model::{Endpoint, Ports, Protocol, Reason};
+use crate::model::{Effect, Endpoint, Ports, Reason};
 
 /// What becomes of one published copy of an endpoint.
 #[derive(Clone, Copy)]
@@ -38,12 +37,11 @@ pub(super) struct SliceDiff {
     /// An endpoint that stays is, or turns, ready.
     pub(super) keeps_ready: bool,
     pub(super) waits: Waits,
-    pub(super) pressure: Pressure,
 }
 
 impl SliceDiff {
     pub(super) fn is_withdrawal(&self) -> bool {
-        self.withdrawn > 0 || self.pressure == Pressure::Withdrawal
+        self.waits.effect() == Effect::Withdraws
     }
 
     pub(super) fn is_pinned(&self) -> bool {
@@ -151,19 +149,6 @@ impl Family {
         }
     }
 
-    /// Whether proxies may send traffic to this slice's draining endpoints, even while others are ready.
-    fn drains_in_use(&self, ports: &Ports, rules: &Rules) -> bool {
-        // kube-proxy keeps a UDP flow with its endpoint for as long as that is serving.
-        rules.is_node_local
-            || ports.iter().any(|port| port.protocol != Protocol::Tcp)
-            || !self.by_ports.keys().next().is_some_and(|desired| serve_alike(desired, ports))
-    }
-
-    /// kube-proxy keeps one endpoint for each address, and might keep the one that should go.
-    fn has_ready_heir(&self, gone: &Endpoint) -> bool {
-        self.entries_at(gone.address()).any(|entry| entry.ports.is_some() && entry.endpoint.is_ready())
-    }
-
     /// Also returns the net number of endpoints that the slice lends to each zone.
     fn examine(&self, id: SliceId, since: Tick, rules: &Rules) -> (SliceDiff, Tally<crate::model::Name>) {
         let stored = &self.slices[id];
@@ -176,7 +161,6 @@ impl Family {
         flaws.extend((reusable && !rules.metadata_is_current(slice)).then_some(Reason::Metadata));
         flaws.extend(stored.is_offered.then_some(Reason::Endpoints));
         flaws.extend(stored.has_repeats.then_some(Reason::Duplicate));
-        let mut cannot_wait = !flaws.is_empty() || !reusable || slice.endpoints.is_empty();
         for (copy, placement) in slice.endpoints.iter().zip(self.placements(id, rules)) {
             let (desired, flaw) = match placement {
                 Placement::Gone => (None, Some(Reason::Endpoints)),
@@ -193,15 +177,11 @@ impl Family {
                 }
             };
             flaws.extend(flaw);
-            match flaw.map(|_| Class::of(copy, desired)) {
-                Some(Class::EndsDrain) if self.drains_in_use(&slice.ports, rules) => {
-                    waits.add(Class::Withdraws, since)
-                }
-                Some(class) => waits.add(class, since),
-                None => {}
+            if flaw.is_some() {
+                waits.add(Effect::of_change(copy, desired), since);
+            } else if let Placement::Leaves(..) = placement {
+                waits.add(Effect::Adds, since);
             }
-            cannot_wait |= matches!(placement, Placement::Extra(_) | Placement::Leaves(..));
-            cannot_wait |= desired.is_none() && self.has_ready_heir(copy);
             withdrawn += usize::from(copy.is_ready() && !desired.is_some_and(Endpoint::is_ready));
             match placement {
                 Placement::Stays(desired) => {
@@ -230,21 +210,8 @@ impl Family {
             Some(flaw) if stays > 0 || flaw == Reason::Duplicate => flaw,
             _ => Reason::Unneeded,
         };
-        waits.is_awaited = cannot_wait;
-        let pressure = Pressure::default();
         (
-            SliceDiff {
-                since,
-                reason,
-                reusable,
-                stays,
-                leaving,
-                outdated,
-                withdrawn,
-                keeps_ready,
-                waits,
-                pressure,
-            },
+            SliceDiff { since, reason, reusable, stays, leaving, outdated, withdrawn, keeps_ready, waits },
             cross_zone_hints,
         )
     }

@@ -4,9 +4,9 @@ use super::capacity::Capacity;
 use super::choice::Step;
 use super::diff::{Placement, SliceDiff};
 use super::family::{Family, SliceId};
-use super::waits::{Carried, Class};
+use super::waits::Carried;
 use super::{Handle, Receipt, Rules, Tick};
-use crate::model::{Endpoint, Ports, Reason, Verb, Write};
+use crate::model::{Effect, Endpoint, Ports, Reason, Verb, Write};
 
 /// An endpoint on its way into a slice, and the cause of that.
 type Arrival<'a> = (&'a Endpoint, Reason);
@@ -37,7 +37,7 @@ impl Family {
         let mut slice = previous.clone().unwrap_or_else(|| rules.new_slice(self.address_type));
         let mut verb = if id.is_some() { Verb::Update } else { Verb::Create };
         let mut reason = diff.map_or(Reason::Hints, |diff| diff.reason);
-        let (mut drained, mut places, mut port_change) = (None, false, None);
+        let (mut drained, mut port_change, mut places) = (None, None, false);
         let mut carried = Carried::default();
         diff.into_iter().for_each(|diff| carried.add_all(&diff.waits));
         match step {
@@ -55,7 +55,7 @@ impl Family {
                     drained = (queue.endpoints().len() == placed.clone().count()).then(|| ports.clone());
                     for (endpoint, _) in placed {
                         places = true;
-                        carried.add(Class::of_arrival(endpoint), &queue.waits);
+                        carried.add(Effect::of_arrival(endpoint), &queue.waits);
                     }
                 }
                 slice.endpoints.extend(arrivals.into_iter().map(|(endpoint, _)| endpoint.clone()));
@@ -130,10 +130,10 @@ impl Family {
         merges: bool,
         capacity: &Capacity<'_>,
     ) -> Vec<Arrival<'a>> {
-        let room = capacity.max - kept;
+        let room = capacity.fill.saturating_sub(kept);
         let queued = self.unplaced.get(ports).into_iter().flat_map(|queue| queue.endpoints());
         let unplaced = queued.map(|endpoint| (endpoint, Reason::Endpoints)).take(room);
-        if capacity.gathering.as_ref().is_some_and(|it| (it.slice, it.ports) == (id, ports)) {
+        if capacity.open.as_ref().is_some_and(|open| (open.id, open.ports) == (id, ports)) {
             return unplaced.collect();
         }
         let Some(demand) = capacity.demands.get(ports) else { return Vec::new() };
@@ -142,7 +142,7 @@ impl Family {
         let mut sources: Vec<(&SliceDiff, bool)> = Vec::new();
         for &source in demand.sources.iter().filter(|&&source| Some(source) != id) {
             let diff = &self.needs_write[&source];
-            sources.push((diff, diff.in_place(capacity.max).is_some() && !self.slices[source].refused));
+            sources.push((diff, diff.in_place(capacity.fill).is_some() && !self.slices[source].refused));
         }
         sources.sort_by_key(|(diff, _)| (diff.withdrawn == 0, diff.since));
         let movers = |from_in_place: bool| {

@@ -8,14 +8,13 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::backlog_index::BacklogIndex;
 use super::balance::Balance;
 use super::copies::Copies;
-use super::deferral::{Deferrals, Pace};
 use super::diff::SliceDiff;
 use super::draft::PortChange;
+use super::pacing::Due;
 use super::unplaced::Unplaced;
-use super::waits::Class;
 use super::{Alteration, Rules, Tick};
 use crate::collections::{Arena, Id, SortedSet, Tally};
-use crate::model::{Address, AddressType, Endpoint, Ports, Slice, differing};
+use crate::model::{AddressType, Effect, Endpoint, Ports, Slice, differing};
 
 pub(super) type SliceId = Id<Stored>;
 
@@ -47,7 +46,6 @@ pub(super) struct Entry {
 #[derive(Clone, Debug)]
 pub(super) struct Family {
     pub(super) address_type: AddressType,
-    /// Hashed by address alone, so that the backends which share one can be found.
     pub(super) entries: HashTable<Entry>,
     hasher: DefaultHashBuilder,
     pub(super) slices: Arena<Stored>,
@@ -71,9 +69,8 @@ pub(super) struct Family {
     pub(super) balance: Option<Box<Balance>>,
     /// Kept only while the backlog is long.
     pub(super) index: Option<Box<BacklogIndex>>,
-    pub(super) deferrals: Option<Box<Deferrals>>,
     /// The slice that last took new endpoints.
-    pub(super) young: Option<SliceId>,
+    pub(super) last_filled: Option<SliceId>,
     /// How endpoints change their ports, once a write has settled that for this backlog.
     pub(super) port_change: Option<PortChange>,
 }
@@ -98,8 +95,7 @@ impl Family {
             bare_since: None,
             balance: Balance::for_hints(&rules.hints),
             index: None,
-            deferrals: None,
-            young: None,
+            last_filled: None,
             port_change: None,
         }
     }
@@ -118,13 +114,7 @@ impl Family {
 
     pub(super) fn entry(&self, endpoint: &Endpoint) -> Option<&Entry> {
         self.entries
-            .find(self.hasher.hash_one(endpoint.address()), |entry| entry.endpoint.is_same_backend(endpoint))
-    }
-
-    pub(super) fn entries_at<'a>(&'a self, address: &'a Address) -> impl Iterator<Item = &'a Entry> {
-        self.entries
-            .iter_hash(self.hasher.hash_one(address))
-            .filter(move |entry| entry.endpoint.address() == address)
+            .find(self.hasher.hash_one(endpoint.identity()), |entry| entry.endpoint.is_same_backend(endpoint))
     }
 
     fn ports_hash(&self, ports: &Ports) -> u16 {
@@ -146,7 +136,7 @@ impl Family {
     }
 
     fn slot(&mut self, endpoint: &Endpoint) -> hashbrown::hash_table::OccupiedEntry<'_, Entry> {
-        let hash = |endpoint: &Endpoint| self.hasher.hash_one(endpoint.address());
+        let hash = |endpoint: &Endpoint| self.hasher.hash_one(endpoint.identity());
         self.entries
             .entry(
                 hash(endpoint),
@@ -180,18 +170,13 @@ impl Family {
         }
         entry.ports = Some(ports);
         let new = entry.clone();
-        let class = Class::of_arrival(&new.endpoint);
-        let was_queued_alike = old.copies.is_empty() && Class::of_arrival(&old.endpoint) == class;
+        let class = Effect::of_arrival(&new.endpoint);
+        let was_queued_alike = old.copies.is_empty() && Effect::of_arrival(&old.endpoint) == class;
         let queue =
             old.ports.as_ref().filter(|_| was_queued_alike).and_then(|ports| self.unplaced.get(ports));
         let changed = queue.and_then(|queue| queue.waits.since(class)).unwrap_or(tick);
         let since = self.dequeue(&old).unwrap_or(tick);
         self.enqueue(&new, since, changed);
-        if self.deferrals.is_some() && new.endpoint.is_ready() {
-            let former = self.entries_at(new.endpoint.address()).filter(|entry| entry.ports.is_none());
-            let shadowing: Vec<SliceId> = former.flat_map(|entry| entry.copies.iter().copied()).collect();
-            shadowing.into_iter().for_each(|id| self.mark_dirty(id, tick));
-        }
         self.count(&new, 1, tick);
         self.count(&old, -1, tick);
         true
@@ -290,7 +275,7 @@ impl Family {
         self.unlink(id, &former, tick);
         self.rehome(&former, tick);
         self.slices.remove(id);
-        self.young.take_if(|young| *young == id);
+        self.last_filled.take_if(|last| *last == id);
         self.dirty.remove(&id);
         self.needs_write.remove(&id);
         self.index.iter_mut().for_each(|index| index.mark_slice(id));
@@ -397,14 +382,12 @@ impl Family {
         all
     }
 
-    pub(super) fn refresh(&mut self, rules: &Rules, due: Tick, pace: Option<&Pace>) {
-        let mut changed = Vec::new();
+    pub(super) fn refresh(&mut self, rules: &Rules, due: Due) {
         if let Some(tick) = self.changed_since {
             self.allocate(rules, tick);
             // A placeholder that is no longer right must give way before the others are judged.
             self.placeholder = self.placeholder.filter(|&id| self.is_fit_placeholder(id, rules));
             for (id, since) in std::mem::take(&mut self.dirty) {
-                changed.extend(pace.map(|_| id));
                 self.diff(id, since, rules);
                 self.index.iter_mut().for_each(|index| index.mark_slice(id));
             }
@@ -417,10 +400,6 @@ impl Family {
             self.shrink();
         }
         self.index = BacklogIndex::refreshed(self.index.take(), self, rules);
-        if pace.is_some() || self.deferrals.is_some() {
-            self.defer(pace, changed, rules);
-            self.index = BacklogIndex::refreshed(self.index.take(), self, rules);
-        }
         self.find_over_quota_slice(due);
     }
 
@@ -430,7 +409,7 @@ impl Family {
             (self.needs_write, self.port_change) = (BTreeMap::new(), None);
         }
         if self.entries.len() < self.entries.capacity() / 4 {
-            self.entries.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.address()));
+            self.entries.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.identity()));
         }
     }
 }

@@ -141,7 +141,9 @@ impl Packer {
     /// Wants the held endpoints published again.
     pub(crate) fn release_held(&mut self) {
         // Deferred, they would ride on the next withdrawal, and have that refused.
-        self.pace.take_if(|_| !self.held.is_empty());
+        if !self.held.is_empty() {
+            self.make_due(self.due.horizon());
+        }
         for held in std::mem::take(&mut self.held).into_values() {
             self.release(held);
         }

@@ -11,8 +11,8 @@
 //! the backlog is long, `backlog_index` keeps the sums of step 2, so a write does not cost more for it. Only when
 //! none of the few writes that the index names will do is the whole backlog added up.
 //!
-//! `held` and `obstacles` plan around what the server refuses or alters. While a set is paced, `deferral` holds back
-//! what can wait, and `young` keeps new endpoints together.
+//! `held` and `obstacles` plan around what the server refuses or alters. `pacing` says which changes are due, and
+//! `open_slice` keeps new endpoints together.
 
 mod backlog;
 mod backlog_index;
@@ -20,32 +20,32 @@ mod balance;
 mod capacity;
 mod choice;
 mod copies;
-mod deferral;
 mod diff;
 mod draft;
 mod family;
 mod held;
 mod naming;
 mod obstacles;
+mod open_slice;
+mod pacing;
 mod rules;
 mod survivors;
 #[cfg(test)]
 mod tests;
 mod unplaced;
 mod waits;
-mod young;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::model::{AddressType, Endpoint, Hints, Identity, NoHints, Ports, Slice, Verb, Write, Zones};
 pub(crate) use backlog::{Backlog, Urgency};
-use deferral::{Pace, Pressure};
 use draft::PortChange;
 use family::{Family, SliceId};
 use held::Held;
 pub(crate) use naming::{Namer, scramble};
 pub(crate) use obstacles::Alteration;
+use pacing::Due;
 pub(crate) use rules::Rules;
 use waits::Carried;
 
@@ -75,7 +75,7 @@ pub(crate) struct Receipt {
     /// The oldest change that the write carries.
     pub(crate) since: Tick,
     pub(crate) carried: Carried,
-    /// It takes endpoints that were in no slice.
+    /// It places new endpoints.
     places: bool,
     port_change: Option<PortChange>,
     /// The ports whose waiting endpoints all go with this write.
@@ -105,11 +105,9 @@ enum Order {
 /// The circumstances in which a write is chosen.
 #[derive(Clone, Copy)]
 struct Moment {
-    due: Tick,
+    due: Due,
     creates: Creates,
     order: Order,
-    /// The present, if the set is paced.
-    paced_at: Option<Tick>,
 }
 
 /// One owner's slices. Call [`Packer::refresh`] between changing and asking.
@@ -118,9 +116,8 @@ pub(crate) struct Packer {
     rules: Rules,
     families: Vec<Family>,
     held: BTreeMap<Identity, Held>,
-    due: Tick,
+    due: Due,
     order: Order,
-    pace: Option<Box<Pace>>,
 }
 
 impl Packer {
@@ -200,48 +197,39 @@ impl Packer {
         self.family(slice.address_type).restamp(id, receipt.drained.as_ref(), tick);
         let handle = self.observe(receipt.handle, slice, tick);
         let family = self.family(handle.family);
-        family.young = receipt.places.then_some(handle.id).or(family.young);
+        family.last_filled = receipt.places.then_some(handle.id).or(family.last_filled);
         family.port_change = family.port_change.max(receipt.port_change);
         handle
     }
 
     /// Makes the changes up to `tick` due.
     pub(crate) fn make_due(&mut self, tick: Tick) {
-        (self.due, self.pace) = (tick, None);
+        self.due = Due::up_to(tick);
     }
 
     /// Makes the changes up to `tick` due as soon as their effect on traffic calls for.
     pub(crate) fn pace(&mut self, tick: Tick, passive_delay: Duration) {
-        let prompt = std::mem::replace(&mut self.due, tick);
-        self.pace.get_or_insert_with(|| Box::new(Pace { now: tick, prompt, passive_delay }));
+        self.due.pace(tick, passive_delay);
     }
 
     /// Tells a paced set the time.
     pub(crate) fn advance(&mut self, now: Tick) {
-        self.pace.iter_mut().for_each(|pace| pace.now = now);
+        self.due.advance(now);
     }
 
-    /// Keeps a new endpoint from being deferred.
-    pub(crate) fn hasten(&mut self, endpoint: &Endpoint) {
-        let family = self.family(endpoint.address().address_type());
-        if let Some(ports) =
-            family.entry(endpoint).filter(|it| it.copies.is_empty()).and_then(|it| it.ports.clone())
-        {
-            family.unplaced.await_ports(&ports);
-        }
+    /// Whether pacing may be holding a change back.
+    pub(crate) fn is_paced(&self) -> bool {
+        self.due.paced_at().is_some()
     }
 
-    pub(crate) fn deferred_since(&self) -> Option<Tick> {
-        self.families.iter().filter_map(Family::deferred_since).min()
+    /// The last change that is due, or is paced and will be.
+    pub(crate) fn horizon(&self) -> Tick {
+        self.due.horizon()
     }
 
-    /// When the next deferred change is due.
-    pub(crate) fn deferred_until(&self) -> Option<Tick> {
-        self.families.iter().filter_map(|family| family.deferrals.as_ref()?.next_deadline()).min()
-    }
-
-    pub(crate) fn due(&self) -> Tick {
-        self.due
+    /// Whether a family has a ready endpoint, and none that is published.
+    pub(crate) fn lacks_first_ready(&self) -> bool {
+        self.families.iter().any(|family| family.published_ready == 0 && family.desired_ready > 0)
     }
 
     pub(crate) fn refresh(&mut self) {
@@ -249,11 +237,10 @@ impl Packer {
         self.families
             .retain(|family| !family.is_empty() || self.rules.placeholders.contains(&family.address_type));
         for family in &mut self.families {
-            family.refresh(&self.rules, self.due, self.pace.as_deref());
+            family.refresh(&self.rules, self.due);
         }
-        if self.pace.is_some() && self.backlog().is_none() {
-            self.pace = None;
-            self.families.iter_mut().for_each(|family| family.deferrals = None);
+        if self.is_paced() && self.backlog().is_none() {
+            self.make_due(self.horizon());
         }
     }
 
@@ -263,11 +250,7 @@ impl Packer {
 
     /// The oldest change that may need a write. It needs no refresh.
     pub(crate) fn changed_since(&self) -> Option<Tick> {
-        self.families
-            .iter()
-            .flat_map(|family| [family.oldest_change(Pressure::Deferred), family.changed_since])
-            .flatten()
-            .min()
+        self.families.iter().flat_map(|family| [family.oldest_change(), family.changed_since]).flatten().min()
     }
 
     /// The best write to make now. A slice to create has no name yet.
@@ -279,8 +262,7 @@ impl Packer {
             let yields = order == Order::Urgency && backlog.urgency >= Some(Urgency::Ordinary);
             (yields, backlog.due_since, family.address_type)
         });
-        let moment =
-            Moment { due: self.due, creates, order, paced_at: self.pace.as_ref().map(|pace| pace.now) };
+        let moment = Moment { due: self.due, creates, order };
         let choice = waiting.iter().find_map(|(_, family)| family.next(&self.rules, moment))?;
         let passes_older = waiting.iter().any(|(backlog, _)| backlog.due_since < Some(choice.receipt.since));
         if order == Order::Urgency && (passes_older || choice.overtakes) {

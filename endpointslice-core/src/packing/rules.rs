@@ -12,6 +12,8 @@ pub(crate) struct Rules {
     pub(crate) annotations: Labels,
     pub(crate) owner: Option<OwnerReference>,
     pub(crate) max: usize,
+    /// The size up to which slices take new endpoints, if that is less than `max`.
+    pub(crate) small: Option<usize>,
     pub(crate) hints: Hints,
     /// The families that keep one empty slice when they have no endpoints.
     pub(crate) placeholders: SortedSet<AddressType>,
@@ -28,6 +30,7 @@ impl Default for Rules {
             annotations: Labels::default(),
             owner: None,
             max: 100,
+            small: None,
             hints: Hints::default(),
             placeholders: SortedSet::default(),
             is_node_local: false,
@@ -38,6 +41,10 @@ impl Default for Rules {
 impl Rules {
     pub(crate) fn bare(namespace: Name, service: Name) -> Self {
         Self { namespace, service, ..Self::default() }
+    }
+
+    pub(super) fn fill(&self) -> usize {
+        self.small.unwrap_or(self.max)
     }
 
     pub(crate) fn without_placeholders(&self) -> Self {

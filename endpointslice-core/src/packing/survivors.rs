@@ -61,23 +61,27 @@ impl Survivors<'_> {
     }
 
     fn each_client_keeps_half(&self) -> bool {
-        let mut published = HashMap::<Identity, Vec<&Ports>>::new();
+        let mut published = HashMap::<Identity, Vec<(&Endpoint, &Ports)>>::new();
         for slice in &self.slices {
-            for copy in slice.endpoints.iter().filter(|copy| copy.is_ready() && !self.is_dropped(copy)) {
-                published.entry(Identity(copy.clone())).or_default().push(&slice.ports);
+            for copy in slice.endpoints.iter().filter(|copy| copy.is_ready()) {
+                published.entry(Identity(copy.clone())).or_default().push((copy, &slice.ports));
             }
         }
         let mut counts = HashMap::<Clients<'_>, Count>::new();
         let mut affected = HashSet::new();
         for (identity, ports) in self.wanted.iter().filter(|(identity, _)| identity.0.is_ready()) {
-            let stored_ports = published.get(identity).map_or(&[][..], Vec::as_slice);
+            let copies = published.get(identity).map_or(&[][..], Vec::as_slice);
+            let is_dropped = self.dropped.contains(identity);
+            // Clients follow the stored hints for as long as the wanted ones cannot be written.
+            let versions = copies.iter().map(|(copy, _)| *copy).chain([&identity.0]);
             for port in ports.iter().map(Some).chain(ports.is_empty().then_some(None)) {
-                let survives = stored_ports.iter().any(|stored| serves(stored, port));
-                for clients in self.clients_of(&identity.0, port) {
+                let survives = !is_dropped && copies.iter().any(|(_, stored)| serves(stored, port));
+                let all: HashSet<_> = versions.clone().flat_map(|it| self.clients_of(it, port)).collect();
+                for clients in all {
                     let count = counts.entry(clients).or_default();
                     count.should_be_ready += 1;
                     count.survivors += usize::from(survives);
-                    if self.dropped.contains(identity) {
+                    if is_dropped {
                         affected.insert(clients);
                     }
                 }

@@ -17,8 +17,10 @@ fn check(packer: &Packer) -> bool {
     let Some((family, index)) = packer.families.first().and_then(|it| Some((it, it.index.as_ref()?))) else {
         return false;
     };
-    let (few, all) = (index.capacity(family, &packer.rules), Capacity::new(family, &packer.rules));
-    let totals = |it: &Capacity<'_>| (it.lacking, it.emptied, it.lingering, it.has_refused, it.starved);
+    let (few, all) =
+        (index.capacity(family, &packer.rules), Capacity::new(family, &packer.rules, Creates::Allowed));
+    let totals =
+        |it: &Capacity<'_>| (it.fill, it.lacking, it.emptied, it.lingering, it.has_refused, it.starved);
     assert_eq!(totals(&few), totals(&all));
     let sums = |demand: &Demand| Demand { sources: Vec::new(), ..*demand };
     few.demands.iter().for_each(|(ports, demand)| assert_eq!(sums(demand), sums(&all.demands[ports])));
@@ -34,8 +36,11 @@ fn the_index_has_the_sums_of_the_whole_backlog() {
     let mut checked = 0;
     for seed in 0..30 {
         let (mut rng, mut packer, mut handles) = (Rng::with_seed(seed), Packer::default(), Vec::new());
-        let port_sets = [2, 20, 400][rng.usize(..3)];
-        packer.reset(Rules { max: rng.usize(1..5), ..Rules::default() }, Tick(0));
+        let port_sets = [1, 2, 20, 400][rng.usize(..4)];
+        packer.reset(
+            Rules { max: rng.usize(1..5), small: rng.bool().then_some(1), ..Rules::default() },
+            Tick(0),
+        );
         for tick in (1..600).map(Tick) {
             for _ in 0..[0, 0, 0, 1, 1, 2][rng.usize(..6)] + if tick.0 % 150 == 1 { 300 } else { 0 } {
                 let (endpoint, ports) = backend(&mut rng, port_sets);

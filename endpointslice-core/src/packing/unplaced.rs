@@ -1,9 +1,8 @@
 use std::collections::BTreeSet;
 
 use super::Tick;
-use super::deferral::Pressure;
-use super::waits::{Class, Waits};
-use crate::model::{Endpoint, Identity, Ports};
+use super::waits::Waits;
+use crate::model::{Effect, Endpoint, Identity, Ports};
 
 /// The desired endpoints that are in no slice, by their ports.
 ///
@@ -16,7 +15,6 @@ pub(super) struct Queue {
     pub(super) ports: Ports,
     pub(super) since: Tick,
     pub(super) waits: Waits,
-    pub(super) pressure: Pressure,
     /// Keyed by unreadiness, so that ready endpoints are placed first.
     endpoints: BTreeSet<(bool, Identity)>,
 }
@@ -41,10 +39,6 @@ impl Unplaced {
         &self.0
     }
 
-    pub(super) fn queues_mut(&mut self) -> &mut [Queue] {
-        &mut self.0
-    }
-
     pub(super) fn get(&self, ports: &Ports) -> Option<&Queue> {
         self.position(ports).ok().map(|at| &self.0[at])
     }
@@ -55,20 +49,13 @@ impl Unplaced {
             if self.0.is_empty() {
                 self.0.reserve_exact(1);
             }
-            let (waits, pressure, endpoints) = Default::default();
-            self.0.insert(at, Queue { ports: ports.clone(), since, waits, pressure, endpoints });
+            let (waits, endpoints) = Default::default();
+            self.0.insert(at, Queue { ports: ports.clone(), since, waits, endpoints });
             at
         });
         self.0[at].since = self.0[at].since.min(since);
         if self.0[at].endpoints.insert(key(endpoint)) {
-            self.0[at].waits.add(Class::of_arrival(endpoint), changed);
-        }
-    }
-
-    /// Keeps the queue for these ports from being deferred.
-    pub(super) fn await_ports(&mut self, ports: &Ports) {
-        if let Ok(at) = self.position(ports) {
-            self.0[at].waits.is_awaited = true;
+            self.0[at].waits.add(Effect::of_arrival(endpoint), changed);
         }
     }
 
@@ -77,7 +64,7 @@ impl Unplaced {
         let at = self.position(ports).ok()?;
         let since = self.0[at].since;
         if self.0[at].endpoints.remove(&key(endpoint)) {
-            self.0[at].waits.remove(Class::of_arrival(endpoint));
+            self.0[at].waits.remove(Effect::of_arrival(endpoint));
         }
         if self.0[at].endpoints.is_empty() {
             self.0.remove(at);

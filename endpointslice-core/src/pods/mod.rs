@@ -239,12 +239,6 @@ impl PodSource {
         let was_ready = is_annotated_and_ready(pod, service, publisher.packer(set));
         for &family in &service.families {
             changed |= match pod.endpoint(service, node, family) {
-                // A load balancer's controller may open the gate only once it has seen the unready endpoint.
-                Ok((endpoint, ports)) if pod.gated && !pod.ready && !pod.deleting => {
-                    let changed = publisher.desire(set, endpoint.clone(), ports, trigger);
-                    publisher.hasten(set, &endpoint);
-                    changed
-                }
                 Ok((endpoint, ports)) => publisher.desire(set, endpoint, ports, trigger),
                 Err(why) => {
                     if !matches!(why, Unpublished::Finished | Unpublished::NoAddress(_)) {

@@ -34,7 +34,6 @@ pub(super) struct PodRecord {
     ready: bool,
     deleting: bool,
     finished: bool,
-    gated: bool,
 }
 
 impl PodRecord {
@@ -54,7 +53,6 @@ impl PodRecord {
             ready_changed,
             deleting,
             finished,
-            gated,
         } = pod;
         // As in a StatefulSet.
         let hostname = hostname.map(|hostname| if hostname == name { name.clone() } else { hostname });
@@ -77,7 +75,6 @@ impl PodRecord {
             ready,
             deleting,
             finished,
-            gated,
         }
     }
 
@@ -106,7 +103,6 @@ impl PodRecord {
                 .then(|| SystemTime::UNIX_EPOCH + Duration::from_secs(self.ready_changed.into())),
             deleting: self.deleting,
             finished: self.finished,
-            gated: self.gated,
         }
     }
 

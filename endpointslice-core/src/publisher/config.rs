@@ -18,11 +18,14 @@ pub struct Config {
     /// How long changes to endpoints are collected before they are written. The default is zero.
     pub batch_period: Duration,
     /// Turns pacing on, unless there is a batch period. A set that was written within this time is busy, and its changes
-    /// wait by their [`Effect`](crate::Effect) so that they share writes: withdrawals not at all, additions for up to 0.25 s, and
-    /// passive ones for up to this time. It may also have up to twice the slices that it needs. The default is zero, for off.
-    ///
-    /// Tell it of [`Local` traffic policies](crate::SliceSetBuilder::local_traffic).
+    /// wait by their [`Effect`](crate::Effect) so that they share writes: withdrawals not at all, passive ones for up to this
+    /// time, and additions for as long or 0.25 s, whichever is less. The default is zero, for off.
     pub passive_change_delay: Duration,
+    /// Whether new endpoints go in slices well under the maximum size, as far as `request_rate` allows. The default is true.
+    pub small_slices: bool,
+    /// The requests a second that the caller's rate limit allows. At the default of 20, slices are filled. From 100 on, and
+    /// so for a limit that counts by [size](super::Request::size), they are filled to a fifth, but to no fewer than 10.
+    pub request_rate: f64,
     /// Decides the names of new slices and the jitter of delays. Give each process another.
     pub seed: u64,
     /// How long a withdrawal waits for its own set's create, which a webhook may hold up for seconds. After that the
@@ -49,6 +52,8 @@ impl Config {
             identity_labels: Vec::new(),
             batch_period: Duration::ZERO,
             passive_change_delay: Duration::ZERO,
+            small_slices: true,
+            request_rate: 20.0,
             seed: 0,
             overtake_after: None,
             is_built_in: false,

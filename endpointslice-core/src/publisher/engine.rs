@@ -16,6 +16,7 @@ use super::schedule::{Line, Schedule};
 use super::set_state::{Mode, SetIndex, SetState};
 use super::sets::Sets;
 use super::shared::Shared;
+use super::size;
 use super::work::{InFlight, Purpose};
 use crate::model::{Endpoint, Interner, Labels, Ports, Slice, Verb, Write, Zones};
 use crate::packing::{Alteration, Namer, Packer, Rules, Tick, scramble};
@@ -113,10 +114,18 @@ impl Engine {
 
     /// Changes a set's rules and retracts every endpoint. That is due at once, along with the endpoints given next.
     pub(crate) fn declare(&mut self, id: SetId, rules: Rules, mode: Mode, created: Option<SystemTime>) {
+        let rules = self.sized(rules);
         self.sets.edit(id.index).declare(rules, mode, created, &mut self.shared);
         self.interner.note_dropped();
         self.make_due(id);
         self.note_owner_changed(id);
+    }
+
+    /// The rules, with the size of new slices.
+    pub(super) fn sized(&self, rules: Rules) -> Rules {
+        let small =
+            if self.config.small_slices { size::small(rules.max, self.config.request_rate) } else { None };
+        Rules { small, ..rules }
     }
 
     /// The set's owner has changed in some way, which is how people ask for another try.
@@ -144,11 +153,6 @@ impl Engine {
     /// As for [`Self::desire`].
     pub(crate) fn retract(&mut self, id: SetId, endpoint: &Endpoint, trigger: Option<SystemTime>) -> bool {
         self.sets.edit_unmarked(id.index).retract(endpoint, trigger, self.shared.clock.tick())
-    }
-
-    /// Something waits to see this new endpoint, so it is not paced.
-    pub(crate) fn hasten(&mut self, id: SetId, endpoint: &Endpoint) {
-        self.sets.edit_unmarked(id.index).packer_mut().hasten(endpoint);
     }
 
     pub(crate) fn set_zones(&mut self, id: SetId, zones: &Zones) {

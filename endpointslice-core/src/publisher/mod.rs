@@ -25,6 +25,7 @@ mod schedule;
 mod set_state;
 mod sets;
 mod shared;
+mod size;
 mod triggers;
 mod work;
 
@@ -152,7 +153,7 @@ impl Publisher {
         if !is_declared {
             id = engine.renew(id);
         }
-        let is_same = is_declared && *engine.packer(id).rules() == set.rules;
+        let is_same = is_declared && *engine.packer(id).rules() == engine.sized(set.rules.clone());
         if !is_same {
             engine.declare(id, set.rules.clone(), Mode::Publishing, None);
         }

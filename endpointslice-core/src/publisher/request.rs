@@ -22,6 +22,7 @@ pub struct Request {
     pub(super) lane: Lane,
     pub(super) waited: Duration,
     pub(super) delays: SmallVec<[(Effect, Duration); 3]>,
+    pub(super) size: f64,
     /// It writes the slice of a previous owner.
     pub(crate) replaces_owner: bool,
 }
@@ -124,6 +125,11 @@ impl Request {
     /// How long the set waited for this turn.
     pub fn waited(&self) -> Duration {
         self.waited
+    }
+
+    /// The size of its slice as a part of a full one's, up to 1, for a rate limit that counts by size. A read is 1.
+    pub fn size(&self) -> f64 {
+        self.size
     }
 
     /// For each effect among its changes to endpoints, how long the oldest had waited when the request was made.

@@ -15,8 +15,8 @@ use super::request::{Action, Request};
 use super::retry::Item;
 use super::schedule::Line;
 use super::shared::Shared;
-use super::triggers;
 use super::work::{InFlight, Purpose, SyncTotals, Work};
+use super::{size, triggers};
 use crate::collections::Id;
 use crate::model::{Change, Effect, Endpoint, Labels, Ports, Slice, Verb, Write};
 use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick};
@@ -261,7 +261,8 @@ impl SetState {
     pub(super) fn pace(&mut self, passive_delay: Duration, shared: &mut Shared) {
         let is_busy =
             self.last_request != Tick::default() && shared.clock.age(self.last_request) < passive_delay;
-        if !is_busy && self.packer.deferred_until().is_none() {
+        if !(is_busy || self.packer.is_paced()) || passive_delay.is_zero() || self.packer.lacks_first_ready()
+        {
             return self.make_due(Duration::ZERO, shared);
         }
         let tick = shared.clock.tick();
@@ -333,7 +334,8 @@ impl SetState {
             } else if backlog.is_none() {
                 work.doubts.read_lost_create();
             }
-            let deferred_until = self.packer.deferred_until().map(|tick| shared.clock.instant(tick));
+            let deferred_until =
+                backlog.and_then(|it| it.deferred_until).map(|tick| shared.clock.instant(tick));
             work.pacer
                 .defer_until(deferred_until)
                 .into_iter()
@@ -405,10 +407,22 @@ impl SetState {
             Purpose::Write { receipt, .. } => receipt.carried.iter().map(age).collect(),
             Purpose::Read { .. } => SmallVec::new(),
         };
+        let size = match &action {
+            Action::Write(write) => size::relative(write.slice.endpoints.len(), self.packer.rules().max),
+            Action::Read(_) => 1.0,
+        };
         self.last_request = shared.clock.tick();
         let action = Arc::new(action);
         let waited = work.start(self.id.index, line, (action.clone(), purpose), shared);
-        Some(Request { set: self.reference(), action, lane: line.lane(), waited, delays, replaces_owner })
+        Some(Request {
+            set: self.reference(),
+            action,
+            lane: line.lane(),
+            waited,
+            delays,
+            size,
+            replaces_owner,
+        })
     }
 
     fn next_read(&mut self, cache: &SliceCache) -> Option<(Action, Purpose)> {
@@ -434,7 +448,7 @@ impl SetState {
         cache.defer_events(key_of(&write.slice));
         Some((
             Action::Write(Box::new(write)),
-            Purpose::Write { receipt, triggers, horizon: self.packer.due() },
+            Purpose::Write { receipt, triggers, horizon: self.packer.horizon() },
         ))
     }
 
@@ -506,7 +520,7 @@ impl SetState {
             let backlog = self.packer.backlog().filter(|_| self.is_served());
             let is_unwritten = counts(backlog.map(|it| it.since)) || counts(work.in_doubt_since());
             let is_stuck = work.is_idle()
-                && !counts(self.packer.deferred_since())
+                && !counts(backlog.and_then(|it| it.deferred_since))
                 && (work.retry.has_refusals() || self.mode == Mode::Ending);
             if is_unwritten && !is_stuck {
                 return Progress::Pending;

@@ -16,6 +16,10 @@ pub struct Config {
     /// The longest that a change which moves no traffic waits to share a write. The default, zero, turns pacing off. See
     /// [the publisher's](publisher::Config::passive_change_delay).
     pub passive_change_delay: Duration,
+    /// See [the publisher's](publisher::Config::small_slices).
+    pub small_slices: bool,
+    /// See [the publisher's](publisher::Config::request_rate).
+    pub request_rate: f64,
     /// Whether a Service that loses its selector loses its slices too. Otherwise they stay as they are.
     pub delete_orphaned: bool,
     /// Decides the names of new slices and the jitter of delays.
@@ -45,6 +49,8 @@ impl Default for Config {
             max_endpoints: 100,
             batch_period: Duration::ZERO,
             passive_change_delay: Duration::ZERO,
+            small_slices: true,
+            request_rate: 20.0,
             delete_orphaned: false,
             seed: 0,
             overtake_after: None,
@@ -59,6 +65,8 @@ impl Config {
         publisher::Config {
             batch_period: self.batch_period,
             passive_change_delay: self.passive_change_delay,
+            small_slices: self.small_slices,
+            request_rate: self.request_rate,
             seed: self.seed,
             overtake_after: self.overtake_after,
             is_built_in: true,

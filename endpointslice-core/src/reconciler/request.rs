@@ -37,6 +37,11 @@ impl Request {
         self.inner.waited()
     }
 
+    /// The size of its slice as a part of a full one's, up to 1, for a rate limit that counts by size. A read is 1.
+    pub fn size(&self) -> f64 {
+        self.inner.size()
+    }
+
     /// For each effect among its changes to endpoints, how long the oldest had waited when the request was made.
     pub fn delays(&self) -> impl Iterator<Item = (Effect, Duration)> {
         self.inner.delays()

@@ -132,13 +132,6 @@ impl SliceSetBuilder {
         self
     }
 
-    /// Says that the Service has a `Local` traffic policy, under which fewer changes can wait. It matters only to
-    /// [pacing](crate::publisher::Config::passive_change_delay).
-    pub fn local_traffic(mut self, is_local: bool) -> Self {
-        self.rules.is_node_local = is_local;
-        self
-    }
-
     /// Sets the key of the label that names the Service, in place of `kubernetes.io/service-name`.
     pub fn service_label(mut self, key: impl Into<Name>) -> Self {
         self.service_label = key.into();

@@ -73,7 +73,7 @@ fn change_pod(server: &mut Server, rng: &mut Rng) {
                 (pod.hostname, pod.subdomain) =
                     (rng.bool().then(|| pick(rng, &["h", "i"])), Some(pick(rng, &SERVICES)))
             }
-            6 => (pod.deleting, pod.finished, pod.gated) = (one_in(rng, 6), one_in(rng, 10), one_in(rng, 6)),
+            6 => (pod.deleting, pod.finished) = (one_in(rng, 6), one_in(rng, 10)),
             _ => (pod.ready, pod.ready_changed) = (!one_in(rng, 4), crate::objects::time(rng.u64(..1000))),
         }
     }

@@ -18,6 +18,7 @@ mod server;
 mod sets;
 mod sets_simulation;
 mod simulation;
+mod small_slices;
 mod survival;
 mod trigger_time;
 mod world;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use endpointslice_core::cluster::{Pod, Service};
-use endpointslice_core::reconciler::Object;
-use endpointslice_core::{Conditions, Name, Protocol};
+use endpointslice_core::reconciler::{Config, Object};
+use endpointslice_core::{Change, Conditions, Name, Verb};
 use fastrand::Rng;
 
 use crate::objects::{deleting, pod, service, unready, with};
@@ -29,31 +29,20 @@ fn desired(world: &World, service: &Service) -> States {
 }
 
 /// How long a slice may show `old` in place of `new`.
-fn allowance(
-    old: Option<&Conditions>,
-    new: Option<&Conditions>,
-    service: &Service,
-    is_gated: bool,
-) -> Duration {
+fn allowance(old: Option<&Conditions>, new: Option<&Conditions>, passive_delay: Duration) -> Duration {
     let [was_ready, is_ready] = [old, new].map(|state| state.is_some_and(|it| it.ready));
     let [was_serving, is_serving] = [old, new].map(|state| state.is_some_and(|it| it.serving));
-    let drains_in_use = service.internal_local || service.ports[0].protocol == Protocol::Udp;
-    if (was_ready && !is_ready)
-        || (was_serving && !is_serving && (was_ready || drains_in_use))
-        || (is_gated && old.is_none() && new.is_some_and(|it| !it.serving && !it.terminating))
-        || (is_ready && service.internal_local)
-    {
+    if (was_ready && !is_ready) || (was_serving && !is_serving) {
         Duration::ZERO
-    } else if is_ready {
+    } else if is_ready || is_serving {
         ADDITION_DELAY
     } else {
-        PASSIVE_DELAY
+        passive_delay
     }
 }
 
 struct Referee {
     service: Service,
-    is_gated: bool,
     misstated: BTreeMap<Name, Misstated>,
 }
 
@@ -67,7 +56,8 @@ struct Misstated {
 impl Referee {
     fn check(&mut self, world: &World) {
         let (published, desired) = (published(world), desired(world, &self.service));
-        let any_ready = published.values().any(|it| it.ready);
+        let passive_delay = world.config.passive_change_delay;
+        assert_eq!(published.values().any(|it| it.ready), desired.values().any(|it| it.ready));
         self.misstated.retain(|name, _| published.get(name) != desired.get(name));
         for name in published.keys().chain(desired.keys()) {
             let (old, new) = (published.get(name), desired.get(name));
@@ -76,9 +66,9 @@ impl Referee {
                     .misstated
                     .entry(name.clone())
                     .or_insert(Misstated { since: world.now, deadline: None });
-                let allowed = world.now + allowance(old, new, &self.service, self.is_gated);
-                let deadline = *it.deadline.get_or_insert(allowed.min(it.since + PASSIVE_DELAY));
-                assert!(any_ready && deadline > world.now, "{name} is {old:?} and not {new:?}");
+                let allowed = world.now + allowance(old, new, passive_delay);
+                let deadline = *it.deadline.get_or_insert(allowed.min(it.since + passive_delay));
+                assert!(deadline > world.now, "{name} is {old:?} and not {new:?}");
             }
         }
     }
@@ -87,7 +77,13 @@ impl Referee {
     fn run_for(&mut self, world: &mut World, duration: Duration) {
         let end = world.now + duration;
         loop {
-            world.settle();
+            let before = published(world);
+            for write in world.settle().iter().filter(|write| write.verb != Verb::Delete) {
+                for change in write.changes() {
+                    let is_move = matches!(change, Change::Added(it) if before.contains_key(&it.target().unwrap().name));
+                    assert!(!is_move, "{change:?} was published already");
+                }
+            }
             self.check(world);
             if world.now >= end {
                 return;
@@ -103,18 +99,23 @@ impl Referee {
 fn run(seed: u64) {
     let mut rng = Rng::with_seed(seed);
     // A long backlog, which has an index of its own, needs more than 64 slices.
-    let (pods, max) = if seed.is_multiple_of(100) { (300, 2) } else { (rng.u32(1..20), rng.usize(1..8)) };
-    let mut world = World::paced(pods, max);
-    let web = with(service("web"), |it| {
-        (it.internal_local, it.publish_not_ready) = (rng.u8(..5) == 0, rng.u8(..5) == 0);
-        it.ports[0].protocol = if rng.u8(..5) == 0 { Protocol::Udp } else { Protocol::Tcp };
+    let (pods, max) = match seed % 100 {
+        0 => (300, 2),
+        1..20 => (rng.u32(1..70), 60),
+        _ => (rng.u32(1..20), rng.usize(1..8)),
+    };
+    let config = with(Config::default(), |it| {
+        (it.max_endpoints, it.request_rate) = (max, f64::INFINITY);
+        it.passive_change_delay = if rng.bool() { ADDITION_DELAY } else { PASSIVE_DELAY };
     });
+    let mut world = World::web_under(pods, config);
+    let web = with(service("web"), |it| it.publish_not_ready = rng.u8(..5) == 0);
     world.service(web.clone());
-    let mut referee = Referee { service: web, is_gated: rng.u8(..5) == 0, misstated: BTreeMap::new() };
+    let mut referee = Referee { service: web, misstated: BTreeMap::new() };
     let (mut most_pods, pause) = (pods as usize, [5, 100, 1500][rng.usize(..3)]);
     for _ in 0..30 {
         for _ in 0..rng.u32(1..=pods.div_ceil(3)) {
-            let fresh = with(pod("web", rng.u32(..2 * pods)), |it| it.gated = referee.is_gated);
+            let fresh = pod("web", rng.u32(..2 * pods));
             let known = world.server.pods().find(|it| it.name == fresh.name).cloned();
             referee.misstated.entry(fresh.name.clone()).and_modify(|it| it.deadline = None);
             match (known, rng.u8(..4)) {
@@ -131,7 +132,8 @@ fn run(seed: u64) {
             most_pods = most_pods.max(world.server.pods().count());
         }
         referee.run_for(&mut world, ms(rng.u64(..pause)));
-        assert!(world.server.slices().count() <= 2 * most_pods.div_ceil(max), "the slices fragment");
+        let (slices, fewest) = (world.server.slices().count(), most_pods.div_ceil(max.min(10)));
+        assert!(slices <= if fewest == 1 { 1 } else { 2 * fewest }, "{slices} slices for {most_pods} Pods");
     }
     referee.run_for(&mut world, PASSIVE_DELAY);
     assert_eq!(published(&world), desired(&world, &referee.service));

@@ -1,4 +1,4 @@
-//! Whole rolling updates under the default rate limit, with and without pacing.
+//! Whole rolling updates under the default rate limit: on the program's defaults, and with full slices and no pacing.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -8,18 +8,20 @@ use endpointslice_core::reconciler::{Config, Object};
 use endpointslice_core::{Change, Name};
 use fastrand::Rng;
 
-use crate::objects::{deleting, pod, unready, with};
-use crate::world::{PASSIVE_DELAY, World, ms};
+use crate::objects::{deleting, pod, unready};
+use crate::world::{ADDITION_DELAY, World, ms};
 
 /// A slice's metadata weighs about as much as this many endpoints.
 const METADATA: usize = 7;
 const TOKEN_PERIOD: Duration = Duration::from_millis(50);
-const STEP: Duration = Duration::from_millis(10);
+const STEP: Duration = Duration::from_millis(5);
 
 #[derive(Debug, Default)]
 struct Cost {
     /// In endpoints.
     sent: usize,
+    /// What a proxy lists at the end, likewise.
+    listed: usize,
     longest_withdrawal: Duration,
     longest_addition: Duration,
 }
@@ -44,8 +46,12 @@ fn script(pods: u32, replaced: u32, per_second: u32) -> VecDeque<(Duration, Pod,
     script.into()
 }
 
-fn roll(pods: u32, replaced: u32, per_second: u32, delay: Duration) -> Cost {
-    let mut world = World::web_under(pods, with(Config::default(), |it| it.passive_change_delay = delay));
+fn roll(pods: u32, replaced: u32, per_second: u32, is_thrifty: bool) -> Cost {
+    let mut config = Config::default();
+    if is_thrifty {
+        (config.passive_change_delay, config.request_rate) = (ADDITION_DELAY, f64::INFINITY);
+    }
+    let mut world = World::web_under(pods, config);
     let (start, mut script, mut cost) = (world.now, script(pods, replaced, per_second), Cost::default());
     let end = start + script.back().unwrap().0 + ms(20_000);
     let (mut next_token, mut changed) = (start, BTreeMap::<Name, Instant>::new());
@@ -60,8 +66,12 @@ fn roll(pods: u32, replaced: u32, per_second: u32, delay: Duration) -> Cost {
         if next_token <= world.now
             && let Some(Some(write)) = world.step()
         {
-            next_token = next_token.max(world.now - 30 * TOKEN_PERIOD) + TOKEN_PERIOD;
-            cost.sent += METADATA + write.slice.endpoints.len();
+            let size = METADATA + write.slice.endpoints.len();
+            let price = TOKEN_PERIOD
+                * if is_thrifty { write.slice.endpoints.len().max(20) as u32 } else { 100 }
+                / 100;
+            next_token = next_token.max(world.now - 30 * TOKEN_PERIOD) + price;
+            cost.sent += size;
             for change in write.changes() {
                 let (endpoint, longest) = match change {
                     Change::Added(new) | Change::Changed(_, new) if new.is_ready() => {
@@ -79,23 +89,22 @@ fn roll(pods: u32, replaced: u32, per_second: u32, delay: Duration) -> Cost {
         world.now += STEP;
     }
     assert_eq!((changed.len(), world.endpoints().len()), (0, pods as usize));
+    cost.listed = world.server.slices().map(|slice| METADATA + slice.endpoints.len()).sum();
     cost
 }
 
 #[test]
-fn pacing_sends_a_part_of_the_endpoints() {
-    for (pods, replaced, per_second, percent) in [(100, 100, 2, 33), (1000, 150, 5, 50), (1000, 1000, 25, 70)]
+fn small_slices_and_pacing_send_a_part_of_the_endpoints_and_starve_nothing() {
+    for (pods, replaced, per_second, percent) in [(100, 100, 2, 15), (1000, 150, 5, 25), (1000, 1000, 25, 70)]
     {
-        let [plain, paced] =
-            [Duration::ZERO, PASSIVE_DELAY].map(|delay| roll(pods, replaced, per_second, delay));
-        assert!(100 * paced.sent <= percent * plain.sent, "{pods} Pods: {paced:?} against {plain:?}");
-    }
-}
-
-#[test]
-fn under_the_rate_limit_neither_withdrawals_nor_additions_starve() {
-    for (delay, limit) in [(PASSIVE_DELAY, ms(1000)), (Duration::ZERO, ms(2000))] {
-        let cost = roll(1000, 1000, 25, delay);
-        assert!(cost.longest_withdrawal < limit && cost.longest_addition < limit, "{cost:?}");
+        let [plain, thrifty] = [false, true].map(|is_thrifty| roll(pods, replaced, per_second, is_thrifty));
+        let report = format!("{pods} Pods: {thrifty:?} against {plain:?}");
+        assert!(
+            100 * thrifty.sent <= percent * plain.sent && 2 * thrifty.listed <= 3 * plain.listed,
+            "{report}"
+        );
+        for (cost, limit) in [(thrifty, ms(500)), (plain, ms(2000))] {
+            assert!(cost.longest_withdrawal < limit && cost.longest_addition < limit, "{report}");
+        }
     }
 }

@@ -39,7 +39,10 @@ impl Simulation {
         let mut world = World::new(with(Config::default(), |config| {
             (config.max_endpoints, config.batch_period) =
                 (rng.usize(1..6), ms([0, 0, 300, 2000][rng.usize(..4)]));
-            config.passive_change_delay = ms([0, 2000, 2000][rng.usize(..3)]);
+            config.passive_change_delay = ms([0, 250, 2000][rng.usize(..3)]);
+            if seed.is_multiple_of(5) {
+                (config.max_endpoints, config.request_rate) = (13, f64::INFINITY);
+            }
             config.overtake_after = rng.bool().then(|| ms(100));
             (config.delete_orphaned, config.seed) = (rng.bool(), seed << 16);
         }));

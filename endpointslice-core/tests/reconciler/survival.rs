@@ -136,15 +136,20 @@ fn draining_endpoints_are_not_dropped_for_an_edit() {
 
 #[test]
 fn a_zone_that_follows_its_hints_keeps_half_too() {
-    let mut world = World::web(8, 100, ms(0));
-    world.node(node("far", "b"));
-    (8..12).for_each(|number| world.pod(with(web(number), |pod| pod.node = Some("far".into()))));
-    world.service(with(service("web"), |it| it.traffic_distribution = Some("PreferClose".into())));
-    world.settle();
-    world.server.forbids = (8..11).map(address).collect();
-    world.pod(unready(web(0)));
-    world.run_for(ms(1000));
-    assert_eq!(ready(&world), 12);
+    for are_hints_still_wanted in [true, false] {
+        let mut world = World::web(8, 100, ms(0));
+        world.node(node("far", "b"));
+        (8..12).for_each(|number| world.pod(with(web(number), |pod| pod.node = Some("far".into()))));
+        world.service(with(service("web"), |it| it.traffic_distribution = Some("PreferClose".into())));
+        world.settle();
+        world.server.forbids = (8..11).map(address).collect();
+        if !are_hints_still_wanted {
+            world.service(service("web"));
+        }
+        world.pod(unready(web(0)));
+        world.run_for(ms(1000));
+        assert_eq!(ready(&world), 12);
+    }
 }
 
 fn random_pod(rng: &mut Rng, number: u32) -> Pod {

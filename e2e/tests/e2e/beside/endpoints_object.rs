@@ -1,6 +1,6 @@
 //! The Endpoints object of an annotated Service, and the mirrors of it.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use e2e::{ENDPOINTS_OBJECT_ANNOTATION, FaultProxy, SELECTOR_ANNOTATION, Signal, Treatment, exact, service};
 use http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::Endpoints;
@@ -113,6 +113,8 @@ async fn a_stale_mirror_is_withdrawn_whatever_keeps_it_alive() -> Result<()> {
     });
     let controller = cluster.ours().kubeconfig(proxy.kubeconfig()).start().await?;
     shop.wait_for_event("web", "FailedToUpdateEndpoint").await?;
+    shop.api::<Endpoints>().get("web").await.context("it was deleted while it was still right")?;
+    shop.set_ready("web-2", false).await?;
     shop.wait_for_endpoints("web", None).await?;
     hand_back(controller).await?;
 

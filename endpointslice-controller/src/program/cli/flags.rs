@@ -56,6 +56,9 @@ pub struct Flags {
     /// The most endpoints in a slice, from 1 to 1000
     #[arg(long, global = true, value_name = "N", default_value = "100", help_heading = "Slices")]
     pub max_endpoints_per_slice: String,
+    /// Put new endpoints in slices well under that maximum, so that each write sends less to every Node
+    #[arg(long, global = true, value_name = "BOOL", default_value = "true", help_heading = "Slices", action = ArgAction::Set)]
+    pub small_slices: bool,
     /// The managed-by label value of the slices to keep
     #[arg(
         long,
@@ -75,12 +78,12 @@ pub struct Flags {
     /// How long to collect Pod changes before writing them, such as 500ms
     #[arg(long, value_name = "DURATION", default_value = "0", help_heading = "Writing")]
     pub endpointslice_updates_batch_period: String,
-    /// In a busy Service, how long a change that moves no traffic may wait to share a write. 0 turns all pacing off
-    #[arg(long, value_name = "DURATION", default_value = "2s", help_heading = "Writing")]
+    /// In a busy Service, how long a change to an endpoint that serves nothing may wait to share a write. 0 turns all waiting off
+    #[arg(long, value_name = "DURATION", default_value = "250ms", help_heading = "Writing")]
     pub passive_change_delay: String,
-    /// Slice writes a second. A negative rate lifts the limit
-    #[arg(long, value_name = "RATE", default_value = "20", help_heading = "Writing")]
-    pub kube_api_qps: String,
+    /// Slice writes a second. A negative rate lifts the limit [default: 20 full slices, or more that are smaller]
+    #[arg(long, value_name = "RATE", help_heading = "Writing")]
+    pub kube_api_qps: Option<String>,
     /// How many writes may go at once above that rate
     #[arg(long, value_name = "N", default_value = "30", help_heading = "Writing")]
     pub kube_api_burst: String,

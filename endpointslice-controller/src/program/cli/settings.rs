@@ -13,7 +13,7 @@ use rustls::pki_types::ServerName;
 use super::flags::{Flags, PROTOBUF};
 use super::values::{self, within};
 use crate::api::is_object_name;
-use crate::driver::RateLimit;
+use crate::driver::{RateLimit, Unit};
 use crate::program::connect::{Connection, Lookup};
 use crate::program::duration;
 use crate::program::election::Election;
@@ -83,8 +83,9 @@ impl Settings {
             "from 1 to 50",
             within(1..=50),
         );
-        let reconciler = reconciler(flags, p);
+        let mut reconciler = reconciler(flags, p);
         let rate_limit = rate_limit(flags, p);
+        reconciler.request_rate = RateLimit::request_rate(rate_limit);
         let connection = connection(flags, p);
         let settle_time = p.positive_duration("dry-run-settle-time", &flags.dry_run_settle_time);
         let audit_period =
@@ -147,6 +148,7 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
         _ => None,
     });
     config.services = services.unwrap_or_default();
+    config.small_slices = flags.small_slices;
     config.delete_orphaned = flags.delete_orphaned_slices;
     config
 }
@@ -203,15 +205,19 @@ fn listeners(flags: &Flags, p: &mut Problems) -> Listeners {
 
 fn rate_limit(flags: &Flags, p: &mut Problems) -> Option<RateLimit> {
     let rate = |text: &str| text.parse().ok().filter(|rate: &f64| rate.is_finite() && *rate != 0.0);
-    let per_second =
-        p.read("kube-api-qps", &flags.kube_api_qps, "above 0, or negative to lift the limit", rate);
+    let (per_second, unit) = match &flags.kube_api_qps {
+        Some(given) => {
+            (p.read("kube-api-qps", given, "above 0, or negative to lift the limit", rate), Unit::Requests)
+        }
+        None => (Some(RateLimit::DEFAULT.per_second), RateLimit::DEFAULT.unit),
+    };
     // Those who lift the limit often pass a negative burst along with it.
     if per_second.is_some_and(|rate| rate < 0.0) && within(..0i64)(&flags.kube_api_burst).is_some() {
         return None;
     }
     let burst =
         p.read("kube-api-burst", &flags.kube_api_burst, "a whole number from 1 up", |text| text.parse().ok());
-    Some(RateLimit { per_second: per_second.filter(|rate| *rate > 0.0)?, burst: burst? })
+    Some(RateLimit { per_second: per_second.filter(|rate| *rate > 0.0)?, burst: burst?, unit })
 }
 
 fn connection(flags: &Flags, p: &mut Problems) -> Connection {

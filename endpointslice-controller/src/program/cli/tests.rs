@@ -28,6 +28,13 @@ fn defaults_are_kube_controller_managers() {
 }
 
 #[test]
+fn only_a_rate_that_is_given_counts_requests() {
+    let rates = ["", "--kube-api-burst=5", "--kube-api-qps=-1", "--kube-api-qps=20"];
+    let rates = rates.map(|line| parse(line).unwrap().reconciler.request_rate);
+    assert_eq!(rates, [f64::INFINITY, f64::INFINITY, f64::INFINITY, 20.0]);
+}
+
+#[test]
 fn both_spellings_work_and_the_last_value_wins() {
     let settings = parse("--max-endpoints-per-slice=7 --max-endpoints-per-slice 9 -v 1 --v=2 -v=4").unwrap();
     assert_eq!((settings.reconciler.max_endpoints, settings.verbosity), (9, 4));

@@ -13,6 +13,8 @@ const FIRST_CHECK: Duration = Duration::from_secs(1);
 const LONGEST_CHECK: Duration = Duration::from_secs(600);
 /// The watch does not tell when someone else's object goes.
 const LONGEST_CHECK_UNWATCHED: Duration = Duration::from_secs(60);
+/// Under the rate limit, a change goes behind the withdrawals that come this much later.
+const HANDICAP: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_IF_REFUSED: Duration = Duration::from_secs(30);
@@ -31,15 +33,6 @@ pub enum Need {
 
 impl Need {
     const ALL: [Self; 3] = [Self::Withdrawal, Self::Change, Self::Check];
-
-    /// Under the rate limit, it goes behind the withdrawals that come this much later.
-    fn handicap(self) -> Duration {
-        match self {
-            Self::Withdrawal => Duration::ZERO,
-            Self::Change => Duration::from_secs(5),
-            Self::Check => Duration::from_secs(30),
-        }
-    }
 }
 
 /// How a visit ended.
@@ -128,6 +121,8 @@ impl Agenda {
     }
 
     pub fn note_service_changed(&mut self, key: &Key, now: Instant) {
+        // A new selector or port may take every address away.
+        let withdraws = self.entries.contains_key(key);
         self.entries.entry(key.clone()).or_insert(Entry {
             change: None,
             check_at: now,
@@ -143,13 +138,19 @@ impl Agenda {
             entry.check_interval = FIRST_CHECK;
             entry.retry_at = None;
         });
-        self.note_endpoints_changed(key, false, now);
+        self.note_endpoints_changed(key, withdraws, now);
     }
 
     pub fn note_endpoints_changed(&mut self, key: &Key, withdraws: bool, now: Instant) {
         let need = if withdraws { Need::Withdrawal } else { Need::Change };
         let change = Change { need, since: now, slices_by: Some(now + self.patience) };
-        self.edit(key, |entry| entry.add(change));
+        self.edit(key, |entry| {
+            entry.add(change);
+            // What goes may be what was refused.
+            if withdraws {
+                entry.retry_at = None;
+            }
+        });
     }
 
     /// A slice has been written, or none needs to be. That is a change too, as when a refusal has left a Pod out.
@@ -170,16 +171,22 @@ impl Agenda {
         });
     }
 
+    /// We may have missed an edit, but have no sign of one.
+    pub fn note_gap(&mut self, key: &Key, now: Instant) {
+        self.edit(key, |entry| entry.check_at = entry.check_at.min(now + FIRST_CHECK));
+    }
+
     /// The most pressing visit that is due, among the namespaces that `has_room`.
     pub fn next(&self, now: Instant, has_room: impl Fn(&Name) -> bool) -> Option<(Key, Need)> {
-        let head = |need: Need| {
+        let head = |need: Need, handicap: Duration| {
             let mut due = self.queues[need as usize].iter().take_while(|(at, _)| *at <= now);
             let (at, key) = due.find(|(_, (namespace, _))| has_room(namespace))?;
-            Some((*at + need.handicap(), need, key))
+            Some((*at + handicap, need, key))
         };
-        let (_, need, key) = Need::ALL.into_iter().filter_map(head).min()?;
-        // A check covers a change too, and a busy Service would otherwise never have one.
-        Some((key.clone(), if self.entries[key].check_at <= now { Need::Check } else { need }))
+        let change =
+            head(Need::Withdrawal, Duration::ZERO).into_iter().chain(head(Need::Change, HANDICAP)).min();
+        let (_, need, key) = change.or_else(|| head(Need::Check, Duration::ZERO))?;
+        Some((key.clone(), need))
     }
 
     /// When the next visit that is not due yet will be.
@@ -188,15 +195,19 @@ impl Agenda {
         self.queues.iter().filter_map(|queue| Some(queue.range(later.clone()..).next()?.0)).min()
     }
 
-    pub fn start(&mut self, key: &Key, need: Need, now: Instant) {
+    /// Says whether the visit is a check. Any is once one is due, since a busy Service would otherwise never have one.
+    pub fn start(&mut self, key: &Key, now: Instant) -> bool {
+        let mut is_check = false;
         self.edit(key, |entry| {
             entry.is_visited = true;
             entry.change = None;
-            if need == Need::Check {
+            is_check = entry.check_at <= now;
+            if is_check {
                 entry.check_at = now + entry.check_interval;
                 entry.check_interval = (entry.check_interval * 2).min(LONGEST_CHECK);
             }
         });
+        is_check
     }
 
     pub fn end(&mut self, key: &Key, need: Need, ending: Ending, now: Instant) {
@@ -244,7 +255,7 @@ mod tests {
             for name in names {
                 agenda.note_service_changed(&key(name), start);
                 agenda.edit(&key(name), |entry| entry.check_at = start + LONGEST_CHECK);
-                agenda.start(&key(name), Need::Change, start);
+                agenda.start(&key(name), start);
                 agenda.end(&key(name), Need::Change, Ending::Written, start);
             }
             Self { agenda, start }
@@ -295,10 +306,30 @@ mod tests {
     }
 
     #[test]
+    fn no_check_holds_up_a_change() {
+        let mut run = Run::new(&["web", "db"]);
+        run.agenda.note_gap(&key("db"), run.start);
+        run.change("web", false, 100_000);
+        assert_eq!(run.due(100_000).as_deref(), Some("web"));
+    }
+
+    #[test]
+    fn a_withdrawal_waits_for_neither_a_refusal_nor_the_spacing() {
+        let mut run = Run::new(&["web", "db"]);
+        (0..20).for_each(|_| run.agenda.end(&key("web"), Need::Change, Ending::Refused, run.start));
+        run.agenda.note_service_changed(&key("db"), run.at(100));
+        run.agenda.note_slices_written(&key("db"), run.at(100));
+        assert_eq!(run.due(100).as_deref(), Some("db"));
+        run.change("web", true, 50);
+        assert_eq!(run.due(50).as_deref(), Some("web"));
+    }
+
+    #[test]
     fn a_failed_withdrawal_is_tried_again_and_a_removed_service_leaves_nothing() {
         let mut run = Run::new(&["web"]);
         run.change("web", true, 100);
-        run.agenda.start(&key("web"), Need::Withdrawal, run.at(100));
+        run.agenda.edit(&key("web"), |entry| entry.check_at = run.start);
+        assert!(run.agenda.start(&key("web"), run.at(100)));
         assert_eq!(run.due(5000), None);
         run.agenda.end(&key("web"), Need::Withdrawal, Ending::Failed, run.at(200));
         assert_eq!(run.agenda.next(run.at(220), |_| true), Some((key("web"), Need::Withdrawal)));

@@ -1,6 +1,6 @@
 //! What the Endpoints controller would write for a Service, derived from the endpoints of its slices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use endpointslice_core::cluster::Service;
 use endpointslice_core::{Endpoint, Port, Ports};
@@ -36,6 +36,15 @@ impl Contents {
         subsets.retain(|subset| !subset.ready.is_empty() || !subset.not_ready.is_empty());
         Self { labels, subsets: subsets.iter().map(to_api).collect(), is_truncated }
     }
+
+    /// Whether every address that is ready in `stored` is so here.
+    pub fn has_ready(&self, stored: &[EndpointSubset]) -> bool {
+        ready_addresses(stored).is_subset(&ready_addresses(&self.subsets))
+    }
+}
+
+fn ready_addresses(subsets: &[EndpointSubset]) -> BTreeSet<&str> {
+    subsets.iter().flat_map(|subset| subset.addresses.iter().flatten()).map(|it| it.ip.as_str()).collect()
 }
 
 fn subsets<'a>(

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use endpointslice_core::Name;
 use endpointslice_core::reconciler::ServiceRef;
-use governor::clock::MonotonicClock;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
@@ -28,6 +27,8 @@ pub enum Cue {
     /// One of its slices has been written, or none needs to be.
     SlicesWritten(ServiceRef),
     Leading(bool),
+    /// etcd has been restored, so no version that we know counts.
+    RolledBack,
 }
 
 /// What the keeper asks of the control loop.
@@ -62,7 +63,9 @@ pub struct Keeper<C> {
     known: HashMap<Key, Known>,
     agenda: Agenda,
     visiting: Vec<Key>,
-    tokens: Tokens<MonotonicClock>,
+    write_tokens: Tokens,
+    check_tokens: Tokens,
+    watcher: JoinSet<()>,
     retry_log: RetryLog,
 }
 
@@ -86,7 +89,9 @@ impl<C: From<Ask>> Keeper<C> {
             known: HashMap::new(),
             agenda: Agenda::new(settings.batch_period),
             visiting: Vec::new(),
-            tokens: Tokens::new(settings.rate_limit, MonotonicClock),
+            write_tokens: Tokens::new(settings.rate_limit, Instant::now()),
+            check_tokens: Tokens::new(settings.rate_limit, Instant::now()),
+            watcher: JoinSet::new(),
             retry_log: RetryLog::default(),
         }
     }
@@ -94,11 +99,11 @@ impl<C: From<Ask>> Keeper<C> {
     /// It never ends.
     pub async fn run(mut self, mut cues: mpsc::UnboundedReceiver<Cue>) {
         let (edit_sender, mut edits) = mpsc::unbounded_channel();
-        let (mut visits, mut watcher) = (JoinSet::new(), JoinSet::new());
+        let mut visits = JoinSet::new();
         loop {
             // A cluster with no annotated Service pays nothing.
-            if self.is_leading && !self.known.is_empty() && watcher.is_empty() {
-                watcher.spawn(edits::watch(self.api.clone(), edit_sender.clone()));
+            if self.is_leading && !self.known.is_empty() && self.watcher.is_empty() {
+                self.watcher.spawn(edits::watch(self.api.clone(), edit_sender.clone()));
             }
             let wait = self.start_visits(&mut visits).await;
             tokio::select! {
@@ -131,6 +136,13 @@ impl<C: From<Ask>> Keeper<C> {
                 self.is_leading = is_leading;
                 for (key, known) in &mut self.known {
                     known.stored = Stored::Unknown;
+                    self.agenda.note_gap(key, now);
+                }
+            }
+            Cue::RolledBack => {
+                self.watcher = JoinSet::new();
+                for (key, known) in &mut self.known {
+                    known.stored = Stored::Unknown;
                     self.agenda.note_doubt(key, now);
                 }
             }
@@ -139,7 +151,7 @@ impl<C: From<Ask>> Keeper<C> {
 
     fn take_edit(&mut self, edit: Edit) {
         match edit {
-            Edit::Missed => self.known.keys().for_each(|key| self.agenda.note_doubt(key, Instant::now())),
+            Edit::Missed => self.known.keys().for_each(|key| self.agenda.note_gap(key, Instant::now())),
             Edit::Seen(key, version) => match self.known.get_mut(&key) {
                 // It may be our own write, whose answer is still to come.
                 Some(known) if self.visiting.contains(&key) => known.seen = Some(version),
@@ -159,15 +171,19 @@ impl<C: From<Ask>> Keeper<C> {
             let Some((key, need)) = self.agenda.next(now, has_room) else {
                 return self.agenda.deadline(now).map_or(IDLE, |at| at - now);
             };
-            if let Err(wait) = self.tokens.take() {
+            // A check may have to write.
+            if let Some(wait) = self.write_tokens.wait(now) {
                 return wait;
+            }
+            if let (Need::Check, Some(wait)) = (need, self.check_tokens.wait(now)) {
+                return self.agenda.deadline(now).map_or(wait, |at| wait.min(at - now));
             }
             let Some(Known { service, stored, .. }) = self.known.get(&key) else {
                 self.agenda.remove(&key);
                 continue;
             };
             let (service, stored) = (service.clone(), stored.clone());
-            self.agenda.start(&key, need, now);
+            let is_check = self.agenda.start(&key, now);
             let (reply, wanted) = oneshot::channel();
             self.control_loop.send(Ask::Wanted(service.clone(), reply).into()).await.ok();
             match wanted.await {
@@ -176,20 +192,23 @@ impl<C: From<Ask>> Keeper<C> {
                     self.agenda.remove(&key);
                     self.known.remove(&key);
                 }
-                Ok(Some(wanted)) if self.is_leading || (is_dry_run && need == Need::Check) => {
+                Ok(Some(wanted)) if self.is_leading || (is_dry_run && is_check) => {
                     let visit =
                         Visit::new(self.api.clone(), self.leadership.clone(), service.clone(), stored);
-                    if need != Need::Check && !visit.has_work(&wanted) {
+                    if !is_check && !visit.has_work(&wanted) {
                         self.agenda.end(&key, need, Ending::Unchanged, now);
                         continue;
                     }
-                    self.tokens.spend();
+                    match need {
+                        Need::Check => self.check_tokens.spend(1.0),
+                        Need::Withdrawal | Need::Change => self.write_tokens.spend(1.0),
+                    }
                     self.visiting.push(key);
                     visits.spawn(async move {
                         let report = if is_dry_run {
                             visit.dry_run(wanted).await
                         } else {
-                            visit.run(wanted, need == Need::Check).await
+                            visit.run(wanted, is_check).await
                         };
                         (service, need, report)
                     });
@@ -205,6 +224,9 @@ impl<C: From<Ask>> Keeper<C> {
         let (key, now) = (key(&service), Instant::now());
         self.visiting.retain(|other| *other != key);
         self.agenda.end(&key, need, report.ending, now);
+        if (need, report.ending) == (Need::Check, Ending::Written) {
+            self.write_tokens.spend(1.0);
+        }
         if let Some(known) = self.known.get_mut(&key) {
             known.stored = report.stored;
             if known.seen.take().is_some_and(|version| !known.stored.covers(version)) {

@@ -47,6 +47,8 @@ pub async fn read(api: &Api, namespace: &str, name: &str) -> Result<Option<(Owne
         // Upstream has taken it back, and has changed only the labels so far.
         (Some(UPSTREAMS_VALUE) | None, Some(PROGRAM_NAME)) => Owner::Upstream,
         (Some(UPSTREAMS_VALUE), None) => Owner::Upstream,
+        // Before it had the label, upstream's object for a Service without Pods or labels had no field to own.
+        (None, None) if endpoints.subsets.is_none() => Owner::Upstream,
         (Some(UPSTREAMS_VALUE) | None, Some(author)) if is_upstream(api, namespace, name, author).await? => {
             Owner::Upstream
         }

@@ -221,6 +221,7 @@ impl Visit {
             Stored::Upstreams(meta) => (&**meta, None),
             Stored::Ours(meta, holds) => (&**meta, Some(*holds)),
         };
+        let was_mirrored = meta.uid.is_some() && is_mirrored(meta);
         let metadata = labelled(meta, &contents, are_slices_right);
         if holds == Some(fingerprint(&metadata, &contents.subsets)) {
             return Ok(Ending::Unchanged);
@@ -229,14 +230,30 @@ impl Visit {
             return Ok(Ending::LeftAlone);
         }
         match self.write(metadata, &contents.subsets).await {
-            // Left as it is, its mirror would keep dead Pods ready.
-            Err(error)
-                if error.is_refusal() && are_slices_right && matches!(self.stored, Stored::Upstreams(_)) =>
-            {
-                self.remove().await?;
+            Err(error) if error.is_refusal() && are_slices_right && was_mirrored => {
+                // A webhook that is down may soon be back, and until then a deleted object could not be.
+                if !error.is_webhook_failure() {
+                    self.stop_mirroring(&contents).await?;
+                }
                 Err(error)
             }
             result => result.map(|()| Ending::Written),
+        }
+    }
+
+    /// The mirror of an object that we may not write would keep dead Pods ready. Deleting the object is the last resort.
+    async fn stop_mirroring(&mut self, contents: &Contents) -> Result<(), Error> {
+        let found = ownership::read(&self.api, &self.service.namespace, &self.service.name).await?;
+        let Some((Owner::Upstream | Owner::Us, mut object)) = found else { return Ok(()) };
+        object.metadata.labels.get_or_insert_default().insert(SKIP_MIRROR_LABEL.into(), "true".into());
+        let subsets = object.subsets.unwrap_or_default();
+        match self.write(*slim(object.metadata), &subsets).await {
+            Err(error)
+                if error.is_refusal() && !error.is_webhook_failure() && !contents.has_ready(&subsets) =>
+            {
+                self.remove().await.map(drop)
+            }
+            result => result,
         }
     }
 

@@ -96,6 +96,7 @@ impl Machine for Controller {
             namespace: &request.service().namespace,
             action: request.action(),
             lane: request.lane(),
+            size: request.size(),
             service_check,
         }
     }
@@ -116,7 +117,10 @@ impl Machine for Controller {
             Input::WatchUp(resource) => self.metrics.set_watch_up(resource.name(), true),
             Input::WatchDown(resource, _) => self.metrics.set_watch_up(resource.name(), false),
             Input::Bookmark => {}
-            Input::RolledBack => self.reconciler.handle_rollback(),
+            Input::RolledBack => {
+                self.reconciler.handle_rollback();
+                self.cue(Cue::RolledBack);
+            }
         }
     }
 

@@ -14,7 +14,7 @@ use prometheus::{
 use crate::api::Call;
 use crate::program::connect::Observer;
 
-/// With one just above each of pacing's default waits.
+/// With one just above pacing's default wait.
 const DELAY_BUCKETS: [f64; 10] = [0.001, 0.01, 0.05, 0.1, 0.3, 0.5, 1.0, 2.5, 10.0, 30.0];
 
 pub struct Metrics {

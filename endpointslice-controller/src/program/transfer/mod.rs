@@ -14,6 +14,7 @@ use anyhow::{Context, anyhow, ensure};
 
 use crate::api::Api;
 use crate::program::connect::{Pings, Session};
+use crate::program::endpoints_object::{self, Owner};
 use crate::program::inspect::Settings;
 use crate::program::inspect::source::service_name;
 use crate::program::inspect::terminal::{self, Report, Tone};
@@ -30,6 +31,10 @@ pub async fn adopt(settings: &Settings, arguments: &Adopt) -> anyhow::Result<Exi
     for target in run.targets().await? {
         // A dry run is also how a Service that was annotated in Git is checked.
         let is_checked = arguments.transfer.dry_run || !target.service()?.is_annotated();
+        if is_checked && let Err(error) = check_endpoints_object(&run.api, &target).await {
+            run.refuse(&target, error);
+            continue;
+        }
         let found = if is_checked { finder.find(target.object()).await } else { Vec::new() };
         let is_refused = !found.is_empty() && !arguments.ignore_selector_readers;
         for reader in found {
@@ -52,6 +57,15 @@ pub async fn adopt(settings: &Settings, arguments: &Adopt) -> anyhow::Result<Exi
         terminal::remark("note", &found.context("cannot adopt")?);
     }
     run.change(settings, cleared).await
+}
+
+async fn check_endpoints_object(api: &Api, target: &Target) -> anyhow::Result<()> {
+    let found = endpoints_object::read(api, target.namespace(), target.name()).await;
+    ensure!(
+        !matches!(found.context("cannot read its Endpoints object")?, Some((Owner::Foreign, _))),
+        "its Endpoints object was written by neither kube-controller-manager nor us, so it would stop following the Pods and still get traffic. Delete it first"
+    );
+    Ok(())
 }
 
 pub async fn release(settings: &Settings, arguments: &Transfer) -> anyhow::Result<ExitCode> {

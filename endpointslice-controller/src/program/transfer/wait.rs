@@ -27,6 +27,8 @@ const ENDPOINTS_PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
+const UNDONE: &str = "someone has undone that since. If it is kept in Git, make the change there";
+
 /// Slices by name and resourceVersion.
 type Versions = BTreeSet<(Name, Option<u64>)>;
 
@@ -34,8 +36,8 @@ struct Pending {
     name: String,
     /// What was done to it.
     done: String,
-    /// What has been wrong with its slices at every look. While Pods come and go, something always is for a moment.
-    lasting: Option<BTreeSet<String>>,
+    /// What was wrong with its slices at the last look. While Pods come and go, something always is for a moment.
+    differences: Option<BTreeSet<String>>,
     problem: &'static str,
 }
 
@@ -53,13 +55,21 @@ pub struct Waiter {
     /// By namespace. `None` if they cannot be read, which must not stand in the way of a release.
     slices_before: BTreeMap<String, Option<Versions>>,
     pending: BTreeMap<String, Vec<Pending>>,
+    settled: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Waiter {
     pub fn new(session: Arc<Session>, settings: &Settings, direction: Direction) -> Self {
         let mut config = settings.reconciler.clone();
         config.services = Services::All;
-        Self { session, config, direction, slices_before: BTreeMap::new(), pending: BTreeMap::new() }
+        Self {
+            session,
+            config,
+            direction,
+            slices_before: BTreeMap::new(),
+            pending: BTreeMap::new(),
+            settled: BTreeMap::new(),
+        }
     }
 
     pub async fn note_slices_before(&mut self, namespace: &str) {
@@ -72,7 +82,7 @@ impl Waiter {
     }
 
     pub fn add(&mut self, target: &Target, done: String) {
-        let pending = Pending { name: target.name().into(), done, lasting: None, problem: "" };
+        let pending = Pending { name: target.name().into(), done, differences: None, problem: "" };
         self.pending.entry(target.namespace().into()).or_default().push(pending);
     }
 
@@ -104,18 +114,32 @@ impl Waiter {
                 give_up(namespace, [service], &problem, tally)?;
             }
         }
+        self.look_for_undoing(tally).await
+    }
+
+    /// One that came in order early may have been changed back while we waited for the rest.
+    async fn look_for_undoing(&self, tally: &mut Tally) -> anyhow::Result<()> {
+        let api = Api::new(self.session.clone());
+        for (namespace, names) in &self.settled {
+            for target in Target::list(&api, Some(namespace), None).await? {
+                if names.contains(target.name())
+                    && !matches!(self.direction.edit(&target.service()?), Ok(None))
+                {
+                    tally.warn(&format!("{target}: {UNDONE}"));
+                }
+            }
+        }
         Ok(())
     }
 
     /// Reports those that need no more waiting, and takes them out.
     async fn look_at(
-        &self,
+        &mut self,
         namespace: &str,
         services: &mut Vec<Pending>,
         is_late: bool,
         tally: &mut Tally,
     ) -> anyhow::Result<()> {
-        // The Services are read last, so that an undoing before the verdict shows.
         let (api, mut objects) = (Api::new(self.session.clone()), BTreeMap::new());
         for Pending { name, .. } in services.iter() {
             let found = endpoints_object::read(&api, namespace, name).await?;
@@ -147,7 +171,8 @@ impl Waiter {
                     tally.say(&format!(
                         "{namespace}/{name}: {done} {} {endpoints}",
                         self.slices_word(&snapshot, service)
-                    ))?
+                    ))?;
+                    self.settled.entry(namespace.into()).or_default().insert(name);
                 }
             }
         }
@@ -163,7 +188,7 @@ impl Waiter {
         is_late: bool,
     ) -> Look {
         if !matches!(self.direction.edit(service), Ok(None)) {
-            return Look::Stuck("someone has undone that since. If it is kept in Git, make the change there");
+            return Look::Stuck(UNDONE);
         }
         let has_mirror =
             snapshot.slices_of(service).any(|slice| is_mirror(slice) && !slice.endpoints.is_empty());
@@ -201,15 +226,14 @@ impl Waiter {
 }
 
 impl Pending {
-    /// Takes the writes that its slices need now. Returns whether nothing has been wrong all along.
+    /// Takes the writes that its slices need now. Returns whether nothing has stayed wrong since the last look.
     fn note_writes(&mut self, writes: &[Write]) -> bool {
         // The running controller may well have another maximum slice size.
         let needed = writes.iter().filter(|write| write.reason != Reason::Oversized);
-        let mut now: BTreeSet<String> = needed.flat_map(differences).collect();
-        if let Some(before) = &self.lasting {
-            now.retain(|difference| before.contains(difference));
-        }
-        self.lasting.insert(now).is_empty()
+        let now: BTreeSet<String> = needed.flat_map(differences).collect();
+        let is_right = now.is_disjoint(self.differences.as_ref().unwrap_or(&now));
+        self.differences = Some(now);
+        is_right
     }
 }
 
