@@ -56,7 +56,8 @@ async fn slices_are_small_unless_a_flag_says_otherwise() -> Result<()> {
         let _controller = Controller::ours(&plane).args(flag).start().await?;
         shop.create_service(&service(name).selecting("web")).await?;
         shop.wait_until_exact().await?;
-        let mut sizes: Vec<usize> = shop.slices(name).await?.iter().map(|it| exact::endpoints(it).len()).collect();
+        let mut sizes: Vec<usize> =
+            shop.slices(name).await?.iter().map(|it| exact::endpoints(it).len()).collect();
         sizes.sort();
         assert_eq!(sizes, expected, "{name}");
     }

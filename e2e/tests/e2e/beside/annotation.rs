@@ -60,6 +60,15 @@ async fn set_based_faulty_and_overruled_selectors_do_what_the_manual_says() -> R
         create(name, manager, labels).await?;
         shop.wait_for_endpoints(name, OURS).await?;
     }
+    // And then for a Service with no Pods and no labels.
+    shop.api()
+        .create(&PostParams::default(), &from_value::<Endpoints>(json!({"metadata": {"name": "bare"}}))?)
+        .await?;
+    shop.create_service(
+        &service("bare").spec(json!({"selector": null})).annotation(SELECTOR_ANNOTATION, "app=web"),
+    )
+    .await?;
+    shop.wait_for_endpoints("bare", OURS).await?;
     for (name, manager, labels) in [
         ("manual", "kubectl-create", json!({})),
         ("copy", "kubectl-create", managed_by("endpoint-controller")),
@@ -80,5 +89,7 @@ async fn set_based_faulty_and_overruled_selectors_do_what_the_manual_says() -> R
     cluster.take_over().await?;
     shop.wait_for_event("web", "LeftoverEndpoints").await?;
     assert_eq!(shop.api::<Endpoints>().get("web").await?, edited);
+    let check = cluster.run(&["adopt", "web", "--force", "--dry-run"])?;
+    assert!(check.status == Some(2) && check.stderr.contains("Delete it first"), "{check:#?}");
     Ok(())
 }

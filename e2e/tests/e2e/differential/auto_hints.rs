@@ -18,7 +18,9 @@ const OFF: Counts = [0, 0, 0];
 
 #[tokio::test]
 async fn auto_hints_match_upstream() -> Result<()> {
-    let twins = Twins::start(12).await?;
+    let mut twins = Twins::start(12).await?;
+    // The counts are exact only in one slice.
+    twins.ours.restart(&["--max-endpoints-per-slice=12", "--small-slices=false"]).await?;
     let uncounted = [
         node("control").label("node-role.kubernetes.io/control-plane", ""),
         node("master").label("node-role.kubernetes.io/master", "true").zone("d"),

@@ -69,7 +69,7 @@ async fn a_machine_pool_grows_shrinks_and_is_deleted() -> Result<()> {
 
     let machines = |addresses: Vec<String>| json!({ "machines": addresses.iter().map(|address| json!({ "address": address })).collect::<Vec<_>>() });
     set_spec(&plane, machines((1..=250).map(|number| format!("192.0.2.{number}")).collect())).await?;
-    wait_for_counts(&plane, [250, 250, 3]).await?;
+    wait_for_counts(&plane, [250, 250, 13]).await?;
     plane
         .kubectl(&[
             "delete",
@@ -81,7 +81,7 @@ async fn a_machine_pool_grows_shrinks_and_is_deleted() -> Result<()> {
             "--wait=false",
         ])
         .await?;
-    wait_for_counts(&plane, [250, 250, 3]).await?;
+    wait_for_counts(&plane, [250, 250, 13]).await?;
     set_spec(&plane, machines(["192.0.2.1", "2001:db8::1", "127.0.0.1"].map(String::from).to_vec())).await?;
     wait_for_counts(&plane, [2, 2, 2]).await?;
     let rejected = plane
