@@ -71,7 +71,8 @@ async fn one_change_among_10_000_is_one_request_and_a_restart_is_none() -> Resul
     publishing.put_set(&set("other"), [machine(0)]).await?.published().await?;
     let same = (0..10_000).filter(|number| *number != 5_000).map(machine);
     assert_eq!(publishing.put_set(&set("database"), same).await?.published().await?.endpoints, 9_999);
-    expect_requests(&plane, before + 505.0).await?;
+    // The list takes four pages.
+    expect_requests(&plane, before + 508.0).await?;
     assert!(matches!(database.published().await, Err(Error::Stopped)));
     Ok(())
 }
