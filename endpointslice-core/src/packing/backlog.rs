@@ -44,18 +44,30 @@ impl Backlog {
 }
 
 impl Family {
+    /// The oldest change of each write that has this effect, for when there is no index.
+    fn all_with(&self, effect: Effect) -> impl Iterator<Item = Tick> {
+        let slices = self.needs_write.values().map(|diff| (diff.waits.effect(), diff.since));
+        let queues = self.unplaced.queues().iter().map(|queue| (queue.waits.effect(), queue.since));
+        slices.chain(queues).filter(move |(own, _)| *own == effect).map(|(_, since)| since)
+    }
+
     /// The oldest change among the writes that have this effect, rebalancing aside.
     fn oldest_with(&self, effect: Effect) -> Option<Tick> {
         let oldest = match &self.index {
             Some(index) => index.oldest_with(effect),
-            None => {
-                let slices = self.needs_write.values().map(|diff| (diff.waits.effect(), diff.since));
-                let queues = self.unplaced.queues().iter().map(|queue| (queue.waits.effect(), queue.since));
-                slices.chain(queues).filter(|(own, _)| *own == effect).map(|(_, since)| since).min()
-            }
+            None => self.all_with(effect).min(),
         };
         // A placeholder does not wait.
         if effect == Effect::Withdraws { oldest.into_iter().chain(self.bare_since).min() } else { oldest }
+    }
+
+    /// Of those, the oldest that is not due yet. It needs an alarm of its own, since the due ones may all be refused.
+    fn oldest_undue(&self, effect: Effect, due: Due) -> Option<Tick> {
+        let is_undue = |since: Tick| !due.includes(effect, since);
+        match &self.index {
+            Some(index) => index.oldest_among_newest(effect, is_undue),
+            None => self.all_with(effect).filter(|&since| is_undue(since)).min(),
+        }
     }
 
     pub(super) fn oldest_change(&self) -> Option<Tick> {
@@ -81,12 +93,16 @@ impl Family {
         let rebalancing = self.balance.as_ref().and_then(|balance| balance.over_quota());
         let writes = Effect::ALL.into_iter().filter_map(|effect| Some((effect, self.oldest_with(effect)?)));
         let summary = |(effect, since): (Effect, Tick)| {
-            let deferred_until = due.deadline(effect, since);
             let is_due = due.includes(effect, since);
+            let undue = match due.paced_at() {
+                Some(_) if is_due => self.oldest_undue(effect, due),
+                _ => Some(since),
+            };
+            let deferred_until = undue.and_then(|undue| due.deadline(effect, undue));
             Backlog {
                 since,
                 due_since: is_due.then_some(since),
-                deferred_since: deferred_until.and(Some(since)),
+                deferred_since: deferred_until.and(undue),
                 deferred_until,
                 urgency: is_due.then(|| self.urgency(effect, due)),
             }

@@ -109,6 +109,10 @@ fn oldest<'a, M: Ord + 'a>(classes: impl Iterator<Item = &'a BTreeSet<(Tick, M)>
     classes.filter_map(|members| Some(members.first()?.0)).min()
 }
 
+fn first_new<M>(members: &BTreeSet<(Tick, M)>, is_new: impl Fn(Tick) -> bool) -> Option<Tick> {
+    members.iter().rev().map(|(since, _)| *since).take_while(|&since| is_new(since)).last()
+}
+
 fn first_few<M>(members: &BTreeSet<(Tick, M)>, count: usize) -> impl Iterator<Item = &M> {
     members.iter().take(count).map(|(_, member)| member)
 }
@@ -268,10 +272,22 @@ impl BacklogIndex {
         })
     }
 
+    fn slices_with(&self, effect: Effect) -> impl Iterator<Item = &BTreeSet<(Tick, SliceId)>> {
+        self.slices.iter().filter(move |(class, _)| class.effect == effect).map(|(_, all)| all)
+    }
+
+    fn demands_with(&self, effect: Effect) -> impl Iterator<Item = &BTreeSet<(Tick, Ports)>> {
+        self.demands.iter().filter(move |(class, _)| class.effect == effect).map(|(_, all)| all)
+    }
+
     pub(super) fn oldest_with(&self, effect: Effect) -> Option<Tick> {
-        let slices = self.slices.iter().filter(|(class, _)| class.effect == effect).map(|(_, all)| all);
-        let demands = self.demands.iter().filter(|(class, _)| class.effect == effect).map(|(_, all)| all);
-        oldest(slices).into_iter().chain(oldest(demands)).min()
+        oldest(self.slices_with(effect)).into_iter().chain(oldest(self.demands_with(effect))).min()
+    }
+
+    /// `is_new` holds for all ticks from some point on.
+    pub(super) fn oldest_among_newest(&self, effect: Effect, is_new: impl Fn(Tick) -> bool) -> Option<Tick> {
+        let slices = self.slices_with(effect).filter_map(|all| first_new(all, &is_new));
+        slices.chain(self.demands_with(effect).filter_map(|all| first_new(all, &is_new))).min()
     }
 
     pub(super) fn oldest_withdrawal(&self) -> Option<Tick> {

@@ -2,6 +2,7 @@
 //!
 //! Every regular step lowers `wrong slices + max(0, lacking - emptied)` by one, and no plan is shorter than that
 //! sum. So regular steps may be taken in any order, which leaves the order free for urgency and batching.
+//! Only the open slice spends writes beyond that, to save bytes.
 
 use std::cmp::Reverse;
 

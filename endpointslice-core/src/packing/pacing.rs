@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Tick;
 use crate::model::Effect;
 
-/// A rolling update deletes the old Pod about 0.1 s after the new one is ready, so the two can share a write.
+/// Long enough for a rolling update's new Pods to share writes, and short beside a readiness probe's period.
 const ADDITION_DELAY: Duration = Duration::from_millis(250);
 
 /// Which of a set's changes are due.

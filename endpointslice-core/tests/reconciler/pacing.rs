@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use endpointslice_core::cluster::{Pod, Service};
+use endpointslice_core::cluster::{Pod, Service, TargetPort};
 use endpointslice_core::reconciler::{Config, Object};
-use endpointslice_core::{Effect, Slice};
+use endpointslice_core::{Effect, Port, Slice, Verb};
 
 use crate::objects::{deleting, labels, pod, service, unready, with};
 use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms, outline, write_of};
@@ -79,6 +79,27 @@ fn a_refused_endpoint_is_retried_apart_from_withdrawals() {
     world.run_for(ms(400));
     world.pod(unready(web(3)));
     assert_eq!(outline(&world.settle()), ["update 2"]);
+}
+
+#[test]
+fn an_addition_that_is_stuck_behind_a_refusal_delays_no_other() {
+    // The second has a backlog long enough for an index.
+    for stuck in [1, 70] {
+        let mut world = World::paced(3, 1);
+        world.service(with(service("web"), |it| it.ports[0].target = TargetPort::Named("http".into())));
+        let on_port =
+            |number: u32, port: u16| with(web(number), |it| it.set_ports([Port::new("http", port)]));
+        (0..3).for_each(|number| world.pod(with(on_port(number, 80), |it| it.ready = number > 0)));
+        world.run_for(ms(5000));
+        world.server.refuses = vec![Verb::Create];
+        (0..stuck).for_each(|number| world.pod(on_port(100 + number, 1000 + number as u16)));
+        world.run_for(ms(100_000));
+        world.pod(unready(on_port(1, 80)));
+        world.settle();
+        world.pod(on_port(0, 80));
+        let writes = world.run_for(ADDITION_DELAY + ms(1));
+        assert!(writes.iter().any(|write| write.verb == Verb::Update), "{stuck}: {:?}", outline(&writes));
+    }
 }
 
 #[test]

@@ -84,7 +84,7 @@ pub struct Flags {
     /// Slice writes a second. A negative rate lifts the limit [default: 20 full slices, or more that are smaller]
     #[arg(long, value_name = "RATE", help_heading = "Writing")]
     pub kube_api_qps: Option<String>,
-    /// How many writes may go at once above that rate
+    /// How many may go at once above that rate, counted in the same way
     #[arg(long, value_name = "N", default_value = "30", help_heading = "Writing")]
     pub kube_api_burst: String,
     /// Erase the slices' managedFields, the record of who wrote them, to save the API server's CPU
