@@ -19,16 +19,11 @@ impl Effect {
 
     /// The effect of a change to a published endpoint. `new` is `None` if it goes.
     pub(crate) fn of_change(old: &Endpoint, new: Option<&Endpoint>) -> Self {
-        match new {
-            Some(new) if old.is_withdrawn_by(new) => Self::Withdraws,
-            Some(new) => Self::of_arrival(new),
-            None if old.takes_traffic() => Self::Withdraws,
-            None => Self::Passive,
-        }
+        if loses_traffic(old, new) { Self::Withdraws } else { new.map_or(Self::Passive, Self::of_arrival) }
     }
 
     pub(crate) fn of_arrival(endpoint: &Endpoint) -> Self {
-        if endpoint.takes_traffic() { Self::Adds } else { Self::Passive }
+        if endpoint.is_ready() || endpoint.conditions().serving { Self::Adds } else { Self::Passive }
     }
 
     /// `withdraws`, `adds` or `passive`.
@@ -45,4 +40,22 @@ impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
     }
+}
+
+// Three questions about a published endpoint that changes. They differ on purpose. `new` is `None` if it goes.
+
+/// Whether a proxy must stop sending it some traffic. Such a change is a withdrawal, and never waits.
+pub(crate) fn loses_traffic(old: &Endpoint, new: Option<&Endpoint>) -> bool {
+    loses_readiness(old, new)
+        || (old.conditions().serving && !new.is_some_and(|new| new.conditions().serving))
+}
+
+/// Whether it stops counting as ready. Only that can leave a Service with no ready endpoint.
+pub(crate) fn loses_readiness(old: &Endpoint, new: Option<&Endpoint>) -> bool {
+    old.is_ready() && !new.is_some_and(Endpoint::is_ready)
+}
+
+/// Whether it should go on getting the traffic that it gets, so that dropping it would be a loss.
+pub(crate) fn keeps_traffic(old: &Endpoint, new: &Endpoint) -> bool {
+    if old.is_ready() { new.is_ready() } else { old.conditions().serving && new.conditions().serving }
 }

@@ -258,16 +258,6 @@ impl Endpoint {
         Arc::ptr_eq(&self.0, &other.0) || rest(self) == rest(other)
     }
 
-    pub(super) fn takes_traffic(&self) -> bool {
-        self.0.conditions.ready || self.0.conditions.serving
-    }
-
-    /// Whether turning into `next` takes traffic away from it.
-    pub(crate) fn is_withdrawn_by(&self, next: &Self) -> bool {
-        let (old, new) = (self.conditions(), next.conditions());
-        (old.ready && !new.ready) || (old.serving && !new.serving)
-    }
-
     /// The endpoint as it reads back once written.
     pub(crate) fn regular(self) -> Self {
         if self.0.irregular { self.edited(|fields| fields.irregular = false) } else { self }

@@ -17,6 +17,7 @@ mod write;
 pub(crate) use address::parse_ip;
 pub use address::{Address, AddressType};
 pub use effect::Effect;
+pub(crate) use effect::{keeps_traffic, loses_readiness, loses_traffic};
 pub use endpoint::{Conditions, Endpoint, Target};
 pub(crate) use endpoint::{Identity, differing};
 pub use hints::{Hints, NoHints, ZoneQuota, Zones};

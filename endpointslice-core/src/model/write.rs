@@ -4,7 +4,7 @@ use std::fmt;
 
 use hashbrown::HashMap;
 
-use super::{Endpoint, Slice, differing};
+use super::{Endpoint, Slice, differing, loses_traffic};
 
 /// One create, update or delete of a slice.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,7 +104,7 @@ impl Write {
         let next: HashMap<_, _> = slice.endpoints.iter().map(|new| (new.identity(), new)).collect();
         let staying = previous.endpoints.iter().filter_map(|old| Some((old, *next.get(&old.identity())?)));
         let withdrawn: Vec<Endpoint> =
-            staying.map(|(old, new)| if old.is_withdrawn_by(new) { new } else { old }.clone()).collect();
+            staying.map(|(old, new)| if loses_traffic(old, Some(new)) { new } else { old }.clone()).collect();
         let (ports, endpoints) = if withdrawn == previous.endpoints {
             (slice.ports.clone(), slice.endpoints.clone())
         } else {
@@ -123,8 +123,8 @@ impl Write {
     pub(crate) fn withdraws(&self) -> bool {
         self.changes().iter().any(|change| match change {
             Change::Added(_) => false,
-            Change::Removed(old) => old.takes_traffic(),
-            Change::Changed(old, new) => old.is_withdrawn_by(new),
+            Change::Removed(old) => loses_traffic(old, None),
+            Change::Changed(old, new) => loses_traffic(old, Some(new)),
         })
     }
 

@@ -43,6 +43,7 @@ impl Rules {
         Self { namespace, service, ..Self::default() }
     }
 
+    /// The size up to which slices take new endpoints.
     pub(super) fn fill(&self) -> usize {
         self.small.unwrap_or(self.max)
     }

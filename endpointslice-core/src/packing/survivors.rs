@@ -4,7 +4,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::model::{AddressType, Endpoint, Identity, Name, Port, Ports, Slice};
+use crate::model::{AddressType, Endpoint, Identity, Name, Port, Ports, Slice, loses_readiness};
 
 /// The clients that choose among the same endpoints.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,11 +52,9 @@ impl Survivors<'_> {
     }
 
     fn has_withdrawal(&self, slice: &Slice) -> bool {
-        slice.endpoints.iter().filter(|copy| copy.is_ready()).any(|copy| {
-            match self.wanted.get_key_value(&Identity(copy.clone())) {
-                Some((Identity(wanted), _)) => !wanted.is_ready(),
-                None => true,
-            }
+        slice.endpoints.iter().any(|copy| {
+            let wanted = self.wanted.get_key_value(&Identity(copy.clone()));
+            loses_readiness(copy, wanted.map(|(Identity(wanted), _)| wanted))
         })
     }
 

@@ -1,10 +1,15 @@
 //! The index of a long backlog against adding the backlog up.
 
+use std::time::Duration;
+
 use fastrand::Rng;
 
-use super::capacity::{Capacity, Demand};
-use super::*;
-use crate::model::{Conditions, Port};
+use super::backlog::{Backlog, Capacity, Creates, Demand};
+use super::contents::Writable;
+use super::packer::Packer;
+use super::rules::Rules;
+use super::tick::Tick;
+use crate::model::{Conditions, Endpoint, Port, Ports, Verb, Write};
 
 fn backend(rng: &mut Rng, port_sets: u16) -> (Endpoint, Ports) {
     let conditions = if rng.u8(..4) == 0 { Conditions::NOT_READY } else { Conditions::READY };
@@ -14,20 +19,22 @@ fn backend(rng: &mut Rng, port_sets: u16) -> (Endpoint, Ports) {
 
 /// Returns whether there was an index to check.
 fn check(packer: &Packer) -> bool {
-    let Some((family, index)) = packer.families.first().and_then(|it| Some((it, it.index.as_ref()?))) else {
+    let (families, due) = packer.parts();
+    let Some(family) = families.iter().next() else { return false };
+    let (contents, backlog) = (family.contents(), family.backlog());
+    let Some(few) = backlog.indexed_capacity(contents, packer.rules(), Creates::Allowed) else {
         return false;
     };
-    let (few, all) =
-        (index.capacity(family, &packer.rules), Capacity::new(family, &packer.rules, Creates::Allowed));
+    let all = Capacity::new(backlog.view(contents), packer.rules(), Creates::Allowed);
     let totals =
-        |it: &Capacity<'_>| (it.fill, it.lacking, it.emptied, it.lingering, it.has_refused, it.starved);
+        |it: &Capacity<'_>| (it.fill, it.lacking, it.emptied, it.lingering, it.has_refused, it.lacks_ready);
     assert_eq!(totals(&few), totals(&all));
     let sums = |demand: &Demand| Demand { sources: Vec::new(), ..*demand };
-    few.demands.iter().for_each(|(ports, demand)| assert_eq!(sums(demand), sums(&all.demands[ports])));
-    let mut unindexed = family.clone();
-    unindexed.index = None;
-    let summary = |family: &Family| family.backlog(packer.due).map(|it| (it.since, it.urgency));
-    assert_eq!(summary(family), summary(&unindexed));
+    for (ports, demand) in &few.demands {
+        assert_eq!(sums(demand), sums(&all.demands[ports]));
+    }
+    let summary = |backlog: &Backlog| backlog.summary(contents, due).map(|it| (it.since, it.urgency));
+    assert_eq!(summary(backlog), summary(&backlog.without_index()));
     true
 }
 
@@ -51,7 +58,10 @@ fn the_index_has_the_sums_of_the_whole_backlog() {
                 };
             }
             if let Some(&handle) = rng.choice(&handles) {
-                packer.set_refused(handle, rng.u8(..20) == 0);
+                packer.set_writable(
+                    handle,
+                    if rng.u8(..20) == 0 { Writable::Refused } else { Writable::Whole },
+                );
             }
             if seed % 2 == 0 || rng.u8(..50) == 0 {
                 packer.make_due(tick);

@@ -1,6 +1,6 @@
 //! The changes that wait for one write, by what they do to traffic.
 
-use super::Tick;
+use super::tick::Tick;
 use crate::model::Effect;
 
 /// For each effect, how many changes wait and since when the oldest does.
@@ -67,8 +67,7 @@ pub(crate) struct Carried([Option<Tick>; Effect::ALL.len()]);
 
 impl Carried {
     pub(super) fn add(&mut self, effect: Effect, waits: &Waits) {
-        let oldest = &mut self.0[effect as usize];
-        *oldest = oldest.iter().copied().chain(waits.since(effect)).min();
+        self.0[effect as usize] = Tick::earliest(self.0[effect as usize], waits.since(effect));
     }
 
     pub(super) fn add_all(&mut self, waits: &Waits) {

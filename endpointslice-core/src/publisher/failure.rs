@@ -11,7 +11,7 @@ use super::set_state::SetIndex;
 use super::shared::Shared;
 use super::work::Work;
 use crate::model::{Uid, Verb, Write};
-use crate::packing::{Namer, Packer, Tick};
+use crate::packing::{Namer, Packer, Tick, Writable};
 
 /// The parts of a set that a failure concerns.
 pub(super) struct Failure<'a> {
@@ -100,12 +100,12 @@ impl Failure<'_> {
             return;
         }
         if attempt.has_smaller_part {
-            return self.packer.narrow(handle);
+            return self.packer.set_writable(handle, Writable::Narrowed);
         }
         self.work.retry.withdrawals_refused |= attempt.withdraws;
         // A change that came since may be a withdrawal, and deserves its own try.
         if self.work.last_change <= attempt.sent {
-            self.packer.set_refused(handle, true);
+            self.packer.set_writable(handle, Writable::Refused);
             self.rest(Item::Slice(handle), attempt.backoff);
         }
     }

@@ -157,7 +157,14 @@ impl Publisher {
         if !is_same {
             engine.declare(id, set.rules.clone(), Mode::Publishing, None);
         }
-        let mut left: HashSet<Identity> = engine.packer(id).desired().cloned().map(Identity).collect();
+        let mut left: HashSet<Identity> = engine
+            .packer(id)
+            .wanted()
+            .map(|it| it.0)
+            .chain(engine.packer(id).held().map(|it| &it.endpoint))
+            .cloned()
+            .map(Identity)
+            .collect();
         let mut changed = false;
         let rejected = set.admit(endpoints, |endpoint, ports| {
             left.remove(&Identity(endpoint.clone()));

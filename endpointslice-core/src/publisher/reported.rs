@@ -18,7 +18,7 @@ impl Reported {
     /// The states that have changed since the last call.
     pub(super) fn news(&mut self, packer: &Packer, is_frozen: bool, is_served: bool) -> Vec<Finding> {
         let mut findings = Vec::new();
-        let frozen = is_frozen && packer.observed_count() > 0;
+        let frozen = is_frozen && packer.slice_count() > 0;
         if frozen && !self.frozen {
             findings.push(Finding::Frozen);
         }

@@ -69,6 +69,7 @@ impl From<Urgency> for Line {
             Urgency::FirstReady => Self::FirstReady,
             Urgency::Ordinary => Self::Ordinary,
             Urgency::Passive => Self::Passive,
+            Urgency::Retry => Self::Retry,
         }
     }
 }

@@ -19,7 +19,7 @@ use super::work::{InFlight, Purpose, SyncTotals, Work};
 use super::{size, triggers};
 use crate::collections::Id;
 use crate::model::{Change, Effect, Endpoint, Labels, Ports, Slice, Verb, Write};
-use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick};
+use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick, Writable};
 
 /// Longer than the minute after which the API server gives up on a create that we no longer wait for.
 const REMOVAL_LINGER: Duration = Duration::from_secs(90);
@@ -64,8 +64,7 @@ pub(super) struct SetState {
 
 impl SetState {
     pub(super) fn new(id: SetId, key: SetKey, namer: Namer) -> Self {
-        let mut packer = Packer::default();
-        packer.reset(Rules::bare(key.namespace, key.service), Tick::default());
+        let packer = Packer::new(Rules::bare(key.namespace, key.service));
         Self {
             id,
             identity: key.identity,
@@ -176,7 +175,7 @@ impl SetState {
 
     /// Call this before a step that may give the changes that wait a later tick.
     fn note_redating(&mut self, to: Tick) {
-        let oldest = self.packer.changed_since().into_iter().chain(self.packer.held_since()).min();
+        let oldest = self.packer.changed_since();
         if let Some((work, oldest)) = self.work.as_mut().zip(oldest) {
             work.redated = Some(Redated { from: work.redated.map_or(oldest, |it| it.from.min(oldest)), to });
         } else if let Some(from) = oldest.filter(|_| self.is_served()) {
@@ -355,7 +354,7 @@ impl SetState {
         if self.mode == Mode::Removing && self.work.is_none() {
             self.mode = Mode::Undeclared;
         }
-        self.mode != Mode::Undeclared || self.work.is_some() || self.packer.observed_count() > 0
+        self.mode != Mode::Undeclared || self.work.is_some() || self.packer.slice_count() > 0
     }
 
     /// Lets refused items go, one by one, until there is a write to make. Returns whether it has let any go.
@@ -367,9 +366,9 @@ impl SetState {
             has_released = true;
             match item {
                 Item::HeldEndpoints => self.packer.release_held(),
-                Item::Slice(handle) => self.packer.set_refused(handle, false),
+                Item::Slice(handle) => self.packer.set_writable(handle, Writable::Whole),
                 Item::Creates => {}
-                Item::Offer(handle) if !self.packer.offer_again(handle, work.offers.cause(), tick) => {
+                Item::Offer(handle) if !self.packer.rewrite(handle, work.offers.cause(), tick) => {
                     continue;
                 }
                 // In an open window, it goes with the changes that wait.
@@ -484,13 +483,7 @@ impl SetState {
         stored: Slice,
         shared: &mut Shared,
     ) -> (Slice, Option<Alteration>) {
-        let keeps_owners =
-            sent.owners.iter().all(|ours| stored.owners.iter().any(|owner| owner.uid == ours.uid));
-        let wanted = &self.packer.rules().annotations;
-        let kept: Labels =
-            wanted.iter().filter(|(key, value)| sent.annotations.get(key) == Some(value)).collect();
-        let is_altered = !keeps_owners || !sent.routes_like(&stored) || !stored.annotations.includes(&kept);
-        let alteration = is_altered.then(|| Alteration::between(&sent, &stored));
+        let (sent, alteration) = Alteration::view_of(sent, stored, self.packer.rules());
         if let Some(kind) = alteration {
             self.arm_offers(kind, shared);
             if kind == Alteration::Traffic {
@@ -500,10 +493,7 @@ impl SetState {
                 self.notify(Finding::WriteAltered(sent.name.clone()), shared);
             }
         }
-        let Slice { uid, resource_version, annotations, finalizers, owners, .. } = stored;
-        let owners = if keeps_owners { owners } else { sent.owners.clone() };
-        let annotations = annotations.overlaid(&kept);
-        (Slice { uid, resource_version, annotations, finalizers, owners, ..sent }, alteration)
+        (sent, alteration)
     }
 
     pub(super) fn failure<'a>(&'a mut self, shared: &'a mut Shared) -> Failure<'a> {
@@ -533,8 +523,8 @@ impl SetState {
         if matches!(self.mode, Mode::Undeclared | Mode::Removing) {
             return Progress::Removed;
         }
-        let (endpoints, ready) = self.packer.published_counts();
-        Progress::Published(Status { endpoints, ready, slices: self.packer.observed_count() })
+        let (endpoints, ready) = (self.packer.published_count(), self.packer.published_ready_count());
+        Progress::Published(Status { endpoints, ready, slices: self.packer.slice_count() })
     }
 
     /// Every write that is needed now, batched or not, and refused or not.

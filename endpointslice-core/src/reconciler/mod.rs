@@ -243,7 +243,7 @@ impl Reconciler {
     ) -> Option<(&Service, impl Iterator<Item = (&Endpoint, &Ports)>)> {
         let ServiceRef { namespace, name, .. } = service;
         let packer = self.publisher.packer(self.pods.set(namespace, name)?);
-        Some((self.pods.service(namespace, name)?, packer.wanted_endpoints()))
+        Some((self.pods.service(namespace, name)?, packer.wanted()))
     }
 
     /// Adds up the figures, in time proportional to the number of Services.
@@ -258,10 +258,9 @@ impl Reconciler {
         };
         for (service, set) in self.pods.selecting_services() {
             let packer = self.publisher.packer(set);
-            let (endpoints, fewest_slices) = packer.desired_counts();
-            figures.endpoints += endpoints;
-            figures.fewest_slices += fewest_slices;
-            figures.slices += packer.observed_count();
+            figures.endpoints += packer.wanted_count();
+            figures.fewest_slices += packer.fewest_slices();
+            figures.slices += packer.slice_count();
             if let Some(value) = service.effective_distribution() {
                 *figures.services_by_distribution.entry(value.clone()).or_default() += 1;
             }

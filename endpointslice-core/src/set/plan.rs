@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Refusals, SliceSet};
 use crate::model::{Endpoint, Identity, Name, Ports, Refusal, Rejected, Slice, Write};
-use crate::packing::{Creates, Namer, Packer, Rules, Tick, scramble};
+use crate::packing::{Creates, Namer, Packer, Rules, Tick, Writable, scramble};
 
 /// The writes that bring a set of slices to the desired endpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -107,10 +107,10 @@ impl SliceSet {
         existing: impl IntoIterator<Item = Slice>,
     ) -> Plan {
         let now = Tick::default();
-        let mut slices = Packer::default();
-        slices.reset(rules, now);
-
-        let mut rejected = self.admit(desired, |endpoint, ports| _ = slices.desire(endpoint, ports, now));
+        let mut packer = Packer::new(rules);
+        let mut rejected = self.admit(desired, |endpoint, ports| {
+            packer.desire(endpoint, ports, now);
+        });
 
         let mut existing: Vec<Slice> =
             existing.into_iter().filter(|slice| slice.namespace == self.rules.namespace).collect();
@@ -121,13 +121,20 @@ impl SliceSet {
         let mut refused = Vec::new();
         for slice in existing.into_iter().filter(|slice| self.contains(slice) && !slice.deleting) {
             let is_refused = refusals.slices.contains(&slice.name);
-            refused.extend(Some(slices.observe(None, slice, now)).filter(|_| is_refused));
+            let handle = packer.observe(None, slice, now);
+            if is_refused {
+                refused.push(handle);
+            }
         }
-        refusals.endpoints.iter().for_each(|culprits| _ = slices.hold_back(culprits, now));
-        refused.into_iter().for_each(|handle| slices.set_refused(handle, true));
-        rejected.extend(slices.held().cloned());
+        for culprits in &refusals.endpoints {
+            packer.hold_back(culprits, now);
+        }
+        for handle in refused {
+            packer.set_writable(handle, Writable::Refused);
+        }
+        rejected.extend(packer.held().cloned());
         let creates = if refusals.creates { Creates::Blocked } else { Creates::Allowed };
-        Plan { writes: slices.drain(creates, self.namer(), |name| taken.contains(name)), rejected }
+        Plan { writes: packer.drain(creates, self.namer(), |name| taken.contains(name)), rejected }
     }
 
     /// Two callers who plan from the same stale list choose the same names, so the second makes no duplicate.

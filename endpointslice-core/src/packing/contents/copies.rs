@@ -1,9 +1,9 @@
-use super::family::SliceId;
+use super::slices::SliceId;
 use crate::collections::SortedSet;
 
 /// The slices that hold one endpoint. That is nearly always one, and every endpoint has this, so it is kept small.
 #[derive(Clone, Debug, Default)]
-pub(super) enum Copies {
+pub(in crate::packing) enum Copies {
     #[default]
     None,
     One(SliceId),

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 
-use super::Tick;
-use super::waits::Waits;
 use crate::model::{Effect, Endpoint, Identity, Ports};
+use crate::packing::tick::Tick;
+use crate::packing::waits::Waits;
 
 /// The desired endpoints that are in no slice, by their ports.
 ///
@@ -11,10 +11,10 @@ use crate::model::{Effect, Endpoint, Identity, Ports};
 pub(super) struct Unplaced(Vec<Queue>);
 
 #[derive(Clone, Debug)]
-pub(super) struct Queue {
-    pub(super) ports: Ports,
-    pub(super) since: Tick,
-    pub(super) waits: Waits,
+pub(in crate::packing) struct Queue {
+    pub(in crate::packing) ports: Ports,
+    pub(in crate::packing) since: Tick,
+    pub(in crate::packing) waits: Waits,
     /// Keyed by unreadiness, so that ready endpoints are placed first.
     endpoints: BTreeSet<(bool, Identity)>,
 }
@@ -25,8 +25,12 @@ fn key(endpoint: &Endpoint) -> (bool, Identity) {
 
 impl Queue {
     /// Ready ones first.
-    pub(super) fn endpoints(&self) -> impl ExactSizeIterator<Item = &Endpoint> + Clone {
+    pub(in crate::packing) fn endpoints(&self) -> impl ExactSizeIterator<Item = &Endpoint> + Clone {
         self.endpoints.iter().map(|(_, identity)| &identity.0)
+    }
+
+    pub(super) fn has_ready(&self) -> bool {
+        self.endpoints().next().is_some_and(Endpoint::is_ready)
     }
 }
 
@@ -49,8 +53,9 @@ impl Unplaced {
             if self.0.is_empty() {
                 self.0.reserve_exact(1);
             }
-            let (waits, endpoints) = Default::default();
-            self.0.insert(at, Queue { ports: ports.clone(), since, waits, endpoints });
+            let queue =
+                Queue { ports: ports.clone(), since, waits: Waits::default(), endpoints: BTreeSet::new() };
+            self.0.insert(at, queue);
             at
         });
         self.0[at].since = self.0[at].since.min(since);

@@ -1,16 +1,16 @@
-//! When a change is due. In a busy set, all but withdrawals wait a moment, so that more changes share a write.
+//! How long a change waits. In a busy set, all but withdrawals wait a moment, so that more changes share a write.
 
 use std::time::Duration;
 
-use super::Tick;
 use crate::model::Effect;
+use crate::packing::tick::Tick;
 
 /// Long enough for a rolling update's new Pods to share writes, and short beside a readiness probe's period.
 const ADDITION_DELAY: Duration = Duration::from_millis(250);
 
 /// Which of a set's changes are due.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Due {
+pub(crate) struct Due {
     /// The changes up to this one are, whatever their effect.
     all: Tick,
     pace: Option<Pace>,
@@ -35,37 +35,37 @@ impl Pace {
 }
 
 impl Due {
-    pub(super) fn up_to(tick: Tick) -> Self {
+    pub(crate) fn up_to(tick: Tick) -> Self {
         Self { all: tick, pace: None }
     }
 
     /// Has the changes up to `tick` wait by their effect.
-    pub(super) fn pace(&mut self, tick: Tick, passive_delay: Duration) {
+    pub(crate) fn pace(&mut self, tick: Tick, passive_delay: Duration) {
         self.pace = Some(Pace { last_change: tick, now: tick, passive_delay });
     }
 
-    pub(super) fn advance(&mut self, now: Tick) {
+    pub(crate) fn advance(&mut self, now: Tick) {
         if let Some(pace) = &mut self.pace {
             pace.now = now;
         }
     }
 
     /// The last change that is due, or is paced and will be.
-    pub(super) fn horizon(self) -> Tick {
+    pub(crate) fn horizon(self) -> Tick {
         self.pace.map_or(self.all, |pace| pace.last_change)
     }
 
     /// The present, if the set is paced.
-    pub(super) fn paced_at(self) -> Option<Tick> {
+    pub(crate) fn paced_at(self) -> Option<Tick> {
         Some(self.pace?.now)
     }
 
-    pub(super) fn includes(self, effect: Effect, since: Tick) -> bool {
+    pub(crate) fn includes(self, effect: Effect, since: Tick) -> bool {
         since <= self.horizon() && self.deadline(effect, since).is_none()
     }
 
     /// When a change will be due, if pacing holds it back now.
-    pub(super) fn deadline(self, effect: Effect, since: Tick) -> Option<Tick> {
+    pub(crate) fn deadline(self, effect: Effect, since: Tick) -> Option<Tick> {
         let pace = self.pace?;
         let deadline = since.after(pace.delay(effect));
         (self.all < since && since <= pace.last_change && pace.now < deadline).then_some(deadline)

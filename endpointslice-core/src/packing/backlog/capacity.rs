@@ -1,0 +1,164 @@
+//! Adds up a family's backlog: which ports need room, and where there is some for free.
+
+use std::collections::BTreeMap;
+
+use super::unplaced::Queue;
+use super::view::View;
+use crate::model::{Effect, Endpoint, Ports};
+use crate::packing::contents::SliceId;
+use crate::packing::diff::SliceDiff;
+use crate::packing::rules::Rules;
+use crate::packing::tick::Tick;
+
+/// Whether new slices may be made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Creates {
+    Allowed,
+    Blocked,
+    /// One is under way, so slices are only mended.
+    InFlight,
+}
+
+/// The endpoints of one port set that need a slice.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Demand {
+    pub(crate) since: Tick,
+    pub(crate) effect: Effect,
+    pub(crate) need: usize,
+    /// How many of them are now in a slice that they must leave.
+    pub(crate) movers: usize,
+    /// The room in slices that must be written anyway.
+    pub(crate) room: usize,
+    /// The part of that room in slices that can be written now.
+    pub(crate) free_room: usize,
+    pub(crate) has_ready: bool,
+    /// A withdrawal waits for one of them to move.
+    pub(crate) blocks_withdrawal: bool,
+    /// The slices that the movers are in, or enough of them to fill a slice.
+    pub(crate) sources: Vec<SliceId>,
+}
+
+impl Demand {
+    /// The demand of those that are in no slice, if there are any.
+    pub(super) fn new(since: Tick, queue: Option<&Queue>) -> Self {
+        Self {
+            since,
+            effect: queue.map_or(Effect::Adds, |queue| queue.waits.effect()),
+            need: queue.map_or(0, |queue| queue.endpoints().len()),
+            movers: 0,
+            room: 0,
+            free_room: 0,
+            has_ready: queue.is_some_and(Queue::has_ready),
+            blocks_withdrawal: false,
+            sources: Vec::new(),
+        }
+    }
+
+    pub(super) fn add_movers(&mut self, since: Tick, count: usize, has_ready: bool, blocks_withdrawal: bool) {
+        self.since = self.since.min(since);
+        // Endpoints that move wait no longer than additions.
+        self.effect = Effect::Adds;
+        self.need += count;
+        self.movers += count;
+        self.has_ready |= has_ready;
+        self.blocks_withdrawal |= blocks_withdrawal;
+    }
+
+    pub(crate) fn overflow(&self) -> usize {
+        self.need.saturating_sub(self.room)
+    }
+}
+
+/// Its totals are exact. Under a long backlog, `demands` and `writable` may be only the most pressing.
+pub(in crate::packing) struct Capacity<'a> {
+    /// The size up to which slices take more endpoints.
+    pub(in crate::packing) fill: usize,
+    pub(in crate::packing) demands: BTreeMap<&'a Ports, Demand>,
+    /// The wrong slices that the server has not refused.
+    pub(in crate::packing) writable: Vec<(SliceId, &'a SliceDiff)>,
+    /// How many more slices the overflow fills.
+    pub(in crate::packing) lacking: usize,
+    /// How many reusable slices have no endpoint that stays.
+    pub(in crate::packing) emptied: usize,
+    /// How many spare slices have a finalizer.
+    pub(in crate::packing) lingering: usize,
+    /// The server has refused a wrong slice.
+    pub(in crate::packing) has_refused: bool,
+    /// No ready endpoint will be left unless one is published.
+    pub(in crate::packing) lacks_ready: bool,
+}
+
+impl<'a> Capacity<'a> {
+    pub(in crate::packing) fn new(view: View<'a>, rules: &Rules, creates: Creates) -> Self {
+        // Small slices are for new endpoints. They must never make one move, or wait for a create that is refused.
+        let has_movers = view.diffs.values().any(SliceDiff::is_pinned);
+        let fill = if has_movers || creates == Creates::Blocked { rules.max } else { rules.fill() };
+        let mut demands = BTreeMap::new();
+        for queue in view.unplaced.queues() {
+            demands.insert(&queue.ports, Demand::new(queue.since, Some(queue)));
+        }
+        for (&id, diff) in view.diffs {
+            for (ports, movers) in &diff.leaving {
+                let demand = demands.entry(ports).or_insert(Demand::new(diff.since, None));
+                let has_ready = movers.first().is_some_and(Endpoint::is_ready);
+                demand.add_movers(diff.since, movers.len(), has_ready, diff.withdrawn > 0);
+                demand.sources.push(id);
+            }
+        }
+        let all = view.diffs.iter().map(|(&id, diff)| (id, diff));
+        let writable: Vec<_> = all.filter(|&(id, _)| !view.stored(id).is_refused()).collect();
+        let mut emptied = 0;
+        for &(id, diff) in writable.iter().filter(|(_, diff)| diff.reusable) {
+            if diff.stays == 0 {
+                emptied += 1;
+            } else if let Some(demand) = demands.get_mut(&view.stored(id).slice.ports) {
+                let room = fill.saturating_sub(diff.stays);
+                demand.room += room;
+                demand.free_room += if diff.is_pinned() { 0 } else { room };
+            }
+        }
+        let withdrawn = view.diffs.values().map(|diff| diff.withdrawn).sum();
+        Self {
+            fill,
+            lacking: demands.values().map(|demand| demand.overflow().div_ceil(fill)).sum(),
+            lacks_ready: view.contents.entries().lacks_ready_without(withdrawn),
+            lingering: writable
+                .iter()
+                .filter(|&&(id, diff)| diff.is_spare() && view.stored(id).lingers())
+                .count(),
+            has_refused: writable.len() < view.diffs.len(),
+            demands,
+            writable,
+            emptied,
+        }
+    }
+
+    /// Whether placing these endpoints is urgent.
+    pub(in crate::packing) fn is_urgent(&self, demand: &Demand) -> bool {
+        demand.blocks_withdrawal || (self.lacks_ready && demand.has_ready)
+    }
+
+    /// Takes a demand out of the sums, to be served apart.
+    pub(in crate::packing) fn take_demand(&mut self, ports: &Ports) -> Option<Demand> {
+        let demand = self.demands.remove(ports)?;
+        self.lacking -= demand.overflow().div_ceil(self.fill);
+        Some(demand)
+    }
+
+    /// The creates that are left after a write that places `taken` endpoints in the slice with this `diff`.
+    pub(in crate::packing) fn creates_after(
+        &self,
+        demand: &Demand,
+        diff: Option<&SliceDiff>,
+        taken: usize,
+    ) -> usize {
+        let (room_used, emptied_used) = match diff {
+            Some(SliceDiff { stays: 0, .. }) => (0, 1),
+            Some(diff) => (self.fill.saturating_sub(diff.stays), 0),
+            None => (0, 0),
+        };
+        let overflow = (demand.need - taken).saturating_sub(demand.room - room_used);
+        let lacking = self.lacking - demand.overflow().div_ceil(self.fill) + overflow.div_ceil(self.fill);
+        lacking.saturating_sub(self.emptied - emptied_used)
+    }
+}

@@ -1,0 +1,245 @@
+//! Lists the steps that could come next, and ranks them. This decides which slice takes a new endpoint.
+//!
+//! Every regular step lowers `wrong slices + max(0, lacking - emptied)` by one, and no plan is shorter than that
+//! sum. So regular steps may be taken in any order, which leaves the order free for urgency and batching.
+//! Only the open slice spends writes beyond that, to save bytes.
+
+use std::cmp::Reverse;
+
+use super::open_slice::OpenSlice;
+use super::situation::{Order, Situation, Step};
+use crate::model::{Effect, Ports};
+use crate::packing::backlog::{Creates, Demand};
+use crate::packing::contents::SliceId;
+use crate::packing::diff::SliceDiff;
+use crate::packing::tick::Tick;
+
+/// The order among steps that are equally urgent. It favours fewer slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// A slice changes its ports and keeps its endpoints.
+    InPlace,
+    /// A slice that must be written anyway, or the open slice, takes waiting endpoints.
+    Refill,
+    /// A slice that is right takes them, which saves a create.
+    TopUp,
+    /// An emptied slice takes them.
+    Reuse,
+    Create,
+    Remove,
+    Rebalance,
+    Trim,
+    /// From here on a step may cost a write more. They break cycles of endpoints that swap slices.
+    SpareInPlace,
+    SpareCreate,
+}
+
+pub(super) struct Candidate<'a> {
+    pub(super) step: Step<'a>,
+    stage: Stage,
+    pub(super) since: Tick,
+    /// Its slice's oldest change. A queue that never empties would make all slices look equally old.
+    pub(super) own_since: Tick,
+    pub(super) is_due: bool,
+    pub(super) is_urgent: bool,
+    /// The waiting that it ends. Only a paced set counts that.
+    waiting: u128,
+}
+
+impl Candidate<'_> {
+    pub(super) fn is_regular(&self) -> bool {
+        self.stage < Stage::SpareInPlace
+    }
+}
+
+/// The possible steps, the best first.
+pub(super) fn ranked<'a>(situation: &Situation<'a>) -> Vec<Candidate<'a>> {
+    let mut candidates = Candidates { situation, found: Vec::new() };
+    if situation.moment.creates == Creates::InFlight {
+        candidates.for_mending();
+    } else {
+        candidates.for_wrong_slices();
+        candidates.for_overflow();
+    }
+    candidates.found.sort_by_key(|it| {
+        let age = (situation.moment.order == Order::Age).then_some((Reverse(it.waiting), it.own_since));
+        (!it.is_due, age, !it.is_regular(), !it.is_urgent, Reverse(it.waiting), it.stage, it.since)
+    });
+    candidates.found
+}
+
+struct Candidates<'a, 's> {
+    situation: &'s Situation<'a>,
+    found: Vec<Candidate<'a>>,
+}
+
+impl<'a, 's> Candidates<'a, 's> {
+    /// Adds a step that serves a wrong slice, a demand, or both.
+    fn add(&mut self, stage: Stage, step: Step<'a>, diff: Option<&SliceDiff>, demand: Option<&Demand>) {
+        let Situation { view, moment, capacity, .. } = self.situation;
+        let since = Tick::earliest(diff.map(|it| it.since), demand.map(|it| it.since)).unwrap_or_default();
+        let is_due = diff.is_some_and(|diff| moment.due.includes(diff.waits.effect(), diff.since))
+            || demand.is_some_and(|demand| moment.due.includes(demand.effect, demand.since));
+        let is_urgent = diff
+            .is_some_and(|diff| diff.is_withdrawal() || (capacity.lacks_ready && diff.keeps_ready))
+            || demand.is_some_and(|demand| capacity.is_urgent(demand));
+        // Its age counts too, since a step that changes no endpoint must get its turn.
+        let mut waiting = self.age(since);
+        if let Some(now) = moment.due.paced_at() {
+            waiting += diff.map_or(0, |diff| diff.waits.waiting(now));
+            if let (Step::Fill(_, ports), Some(_)) = (step, demand) {
+                waiting += view.queue(ports).map_or(0, |queue| queue.waits.waiting(now));
+            }
+        }
+        let own_since = diff.map_or(since, |diff| diff.since);
+        self.found.push(Candidate { step, stage, since, own_since, is_due, is_urgent, waiting });
+    }
+
+    /// Adds a step that no endpoint calls for.
+    fn add_since(&mut self, stage: Stage, step: Step<'a>, effect: Effect, since: Tick) {
+        let is_due = self.situation.moment.due.includes(effect, since);
+        let waiting = self.age(since);
+        self.found.push(Candidate {
+            step,
+            stage,
+            since,
+            own_since: since,
+            is_due,
+            is_urgent: false,
+            waiting,
+        });
+    }
+
+    fn age(&self, since: Tick) -> u128 {
+        self.situation.moment.due.paced_at().map_or(0, |now| now.0.saturating_sub(since.0).into())
+    }
+
+    /// Places no endpoint, since the create in flight may hold it.
+    fn for_mending(&mut self) {
+        for &(id, diff) in self.situation.capacity.writable.iter().filter(|(_, diff)| diff.outdated) {
+            self.add(Stage::Trim, Step::Trim(id), Some(diff), None);
+        }
+    }
+
+    fn for_wrong_slices(&mut self) {
+        let &Situation { view, moment, ref capacity, lacks_placeholder_since, .. } = self.situation;
+        let spares = capacity.writable.iter().filter(|(_, diff)| diff.is_spare()).map(|&(id, _)| id);
+        let placeholder =
+            lacks_placeholder_since.and_then(|_| spares.min_by_key(|&id| !view.stored(id).lingers()));
+        let neediest = self
+            .neediest(|demand| demand.overflow() > 0)
+            .or_else(|| self.neediest(|demand| demand.movers > demand.free_room));
+        for &(id, diff) in &capacity.writable {
+            let own_ports = &view.stored(id).slice.ports;
+            let in_place =
+                diff.in_place(capacity.fill).and_then(|ports| capacity.demands.get_key_value(ports));
+            if let Some((ports, demand)) = in_place {
+                // Room in a slice that is written anyway may save this one altogether.
+                let saves_none = demand.free_room == 0 && capacity.lacking < capacity.emptied;
+                let stage =
+                    if demand.overflow() > 0 || saves_none { Stage::InPlace } else { Stage::SpareInPlace };
+                self.add(stage, Step::Fill(Some(id), ports), Some(diff), None);
+            } else if diff.is_pinned() {
+                if moment.creates == Creates::Blocked && diff.outdated {
+                    self.add(Stage::Trim, Step::Trim(id), Some(diff), None);
+                }
+            } else if diff.stays > 0 {
+                let demand = if diff.stays < capacity.fill { capacity.demands.get(own_ports) } else { None };
+                self.add(Stage::Refill, Step::Fill(Some(id), own_ports), Some(diff), demand);
+            } else if placeholder == Some(id) {
+                self.add(Stage::Reuse, Step::Placeholder(Some(id)), Some(diff), None);
+            } else if let Some((ports, demand)) = neediest
+                && diff.reusable
+                && (view.stored(id).lingers() || capacity.lacking.max(1) > capacity.lingering)
+            {
+                self.add(Stage::Reuse, Step::Fill(Some(id), ports), Some(diff), Some(demand));
+            } else {
+                self.add(Stage::Remove, Step::Remove(id), Some(diff), None);
+            }
+        }
+        if let (Some(since), None, Creates::Allowed) = (lacks_placeholder_since, placeholder, moment.creates)
+        {
+            self.add_since(Stage::Create, Step::Placeholder(None), Effect::Withdraws, since);
+        }
+        if let Some((id, since)) = view.contents.rebalancing()
+            && !view.stored(id).is_refused()
+        {
+            self.add_since(
+                Stage::Rebalance,
+                Step::Fill(Some(id), &view.stored(id).slice.ports),
+                Effect::Adds,
+                since,
+            );
+        }
+    }
+
+    /// For the endpoints that the wrong slices have no room for.
+    fn for_overflow(&mut self) {
+        let Situation { view, moment, capacity, open, .. } = self.situation;
+        if let Some(OpenSlice { id, ports, demand }) = open {
+            self.add(Stage::Refill, Step::Fill(*id, ports), id.and_then(|id| view.diff(id)), Some(demand));
+        }
+        let may_create = moment.creates == Creates::Allowed;
+        for (&ports, demand) in &capacity.demands {
+            let needs_slice = demand.overflow() > 0 && capacity.lacking > capacity.emptied;
+            // A right slice costs a write like a new one, so it is filled only if that saves the new one.
+            let top_up = if may_create && needs_slice {
+                self.saves_a_create(ports, demand.overflow())
+            } else if !may_create && demand.need > demand.free_room {
+                self.right_slices_with_room(ports, 1).next()
+            } else {
+                None
+            };
+            if top_up.is_some() {
+                self.add(Stage::TopUp, Step::Fill(top_up, ports), None, Some(demand));
+            } else if may_create && needs_slice {
+                self.add(Stage::Create, Step::Fill(None, ports), None, Some(demand));
+            } else if may_create && (demand.movers > 0 || (capacity.lacks_ready && demand.has_ready)) {
+                // It waits its turn behind the due steps that may yet make room, or publish a ready endpoint.
+                self.add(Stage::SpareCreate, Step::Fill(None, ports), None, Some(demand));
+            }
+        }
+    }
+
+    fn neediest(&self, qualifies: impl Fn(&Demand) -> bool) -> Option<(&'a Ports, &'s Demand)> {
+        let Situation { moment, capacity, .. } = self.situation;
+        let qualified = capacity.demands.iter().filter(|(_, demand)| qualifies(demand));
+        let rank = |ports: &Ports, demand: &Demand| {
+            // Another demand that gets the spare slice is saved a new one.
+            let fits_elsewhere = capacity.lacking > capacity.emptied
+                && demand.overflow() > 0
+                && self.right_slices_with_room(ports, demand.overflow()).next().is_some();
+            let is_due = moment.due.includes(demand.effect, demand.since);
+            (!is_due, fits_elsewhere, !capacity.is_urgent(demand), !demand.has_ready, demand.since)
+        };
+        qualified.min_by_key(|(ports, demand)| rank(ports, demand)).map(|(&ports, demand)| (ports, demand))
+    }
+
+    /// The right slice to fill in place of a new one: the fullest that will do, unless emptier ones can save several.
+    fn saves_a_create(&self, ports: &Ports, overflow: usize) -> Option<SliceId> {
+        let fill = self.situation.capacity.fill;
+        let size = |id: SliceId| self.situation.view.stored(id).slice.endpoints.len();
+        let in_last = (overflow - 1) % fill + 1;
+        let mut emptiest = self.right_slices_with_room(ports, in_last).rev();
+        match (emptiest.next(), emptiest.next()) {
+            (Some(first), Some(second))
+                if overflow > fill && size(first) + size(second) + in_last <= fill =>
+            {
+                Some(first)
+            }
+            _ => self.right_slices_with_room(ports, in_last).next(),
+        }
+    }
+
+    /// The slices that need no write and can take `count` more endpoints, the fullest first.
+    fn right_slices_with_room(
+        &self,
+        ports: &Ports,
+        count: usize,
+    ) -> impl DoubleEndedIterator<Item = SliceId> {
+        let view = self.situation.view;
+        let fitting =
+            view.contents.slices().with_ports(ports, self.situation.capacity.fill.saturating_sub(count));
+        fitting.filter(move |&id| !view.stored(id).is_refused() && view.diff(id).is_none())
+    }
+}

@@ -1,0 +1,193 @@
+//! One family's backends: how each is wanted, and which slices hold it.
+
+use std::hash::BuildHasher;
+
+use hashbrown::hash_table::OccupiedEntry;
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::copies::Copies;
+use super::slices::SliceId;
+use crate::collections::Tally;
+use crate::model::{Endpoint, Ports};
+
+/// One backend that is desired, published, or both.
+#[derive(Clone, Debug)]
+pub(in crate::packing) struct Entry {
+    pub(in crate::packing) endpoint: Endpoint,
+    /// `None` if it is not desired.
+    pub(in crate::packing) ports: Option<Ports>,
+    pub(in crate::packing) copies: Copies,
+}
+
+/// What a change to a slice means beyond that slice.
+#[derive(Default)]
+pub(in crate::packing) struct Shift {
+    /// Desired endpoints that were in no other slice, and are in this one now.
+    pub(in crate::packing) placed: Vec<(Endpoint, Ports)>,
+    /// Desired endpoints that are in no slice any more.
+    pub(in crate::packing) unplaced: Vec<(Endpoint, Ports)>,
+    /// Slices with another copy of an endpoint that came or went.
+    pub(in crate::packing) sharers: Vec<SliceId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(in crate::packing) struct Entries {
+    table: HashTable<Entry>,
+    hasher: DefaultHashBuilder,
+    desired_by_ports: Tally<Ports>,
+    desired_ready: usize,
+    published_ready: usize,
+    /// The copies beyond each endpoint's first.
+    duplicates: usize,
+}
+
+impl Entries {
+    pub(in crate::packing) fn get(&self, endpoint: &Endpoint) -> Option<&Entry> {
+        let hash = self.hasher.hash_one(endpoint.identity());
+        self.table.find(hash, |entry| entry.endpoint.is_same_backend(endpoint))
+    }
+
+    /// In no fixed order.
+    pub(in crate::packing) fn desired(&self) -> impl Iterator<Item = (&Endpoint, &Ports)> {
+        self.table.iter().filter_map(|entry| Some((&entry.endpoint, entry.ports.as_ref()?)))
+    }
+
+    /// How many endpoints are desired with each set of ports.
+    pub(in crate::packing) fn desired_by_ports(&self) -> impl Iterator<Item = usize> {
+        self.desired_by_ports.values()
+    }
+
+    pub(in crate::packing) fn has_desired(&self) -> bool {
+        !self.desired_by_ports.is_empty()
+    }
+
+    pub(in crate::packing) fn desired_ready(&self) -> usize {
+        self.desired_ready
+    }
+
+    pub(in crate::packing) fn published_ready(&self) -> usize {
+        self.published_ready
+    }
+
+    /// Whether a ready endpoint is desired, and none would be published once `withdrawn` ready copies have gone.
+    pub(in crate::packing) fn lacks_ready_without(&self, withdrawn: usize) -> bool {
+        self.published_ready == withdrawn && self.desired_ready > 0
+    }
+
+    pub(super) fn has_duplicates(&self) -> bool {
+        self.duplicates > 0
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    /// The backend's entry, which is made if there is none.
+    fn slot(&mut self, endpoint: &Endpoint) -> OccupiedEntry<'_, Entry> {
+        let hash = |endpoint: &Endpoint| self.hasher.hash_one(endpoint.identity());
+        self.table
+            .entry(
+                hash(endpoint),
+                |entry| entry.endpoint.is_same_backend(endpoint),
+                |entry| hash(&entry.endpoint),
+            )
+            .or_insert_with(|| Entry { endpoint: endpoint.clone(), ports: None, copies: Copies::None })
+    }
+
+    /// Returns the entry before and after, if it has changed.
+    pub(super) fn desire(&mut self, endpoint: Endpoint, ports: Ports) -> Option<(Entry, Entry)> {
+        let entry = self.slot(&endpoint).into_mut();
+        let is_equal = entry.endpoint == endpoint;
+        if is_equal && entry.ports.as_ref() == Some(&ports) {
+            return None;
+        }
+        let old = entry.clone();
+        // An equal endpoint is kept because the stored slice shares its memory.
+        if !is_equal {
+            entry.endpoint = endpoint;
+        }
+        entry.ports = Some(ports);
+        let new = entry.clone();
+        self.count(&new, 1);
+        self.count(&old, -1);
+        Some((old, new))
+    }
+
+    /// Returns the entry as it was, if it was desired.
+    pub(super) fn retract(&mut self, endpoint: &Endpoint) -> Option<Entry> {
+        let mut slot = self.slot(endpoint);
+        let old = slot.get().clone();
+        slot.get_mut().ports = None;
+        if old.copies.is_empty() {
+            slot.remove();
+        }
+        self.count(&old, -1);
+        old.ports.is_some().then_some(old)
+    }
+
+    pub(super) fn retract_all(&mut self) {
+        self.table.retain(|entry| {
+            entry.ports = None;
+            !entry.copies.is_empty()
+        });
+        self.desired_by_ports = Tally::default();
+        self.desired_ready = 0;
+    }
+
+    fn count(&mut self, entry: &Entry, sign: isize) {
+        let Some(ports) = &entry.ports else { return };
+        self.desired_by_ports.add(ports, sign);
+        if entry.endpoint.is_ready() {
+            self.desired_ready = self.desired_ready.saturating_add_signed(sign);
+        }
+    }
+
+    /// Records a copy, and has it share the entry's memory. Returns false if the slice already has one.
+    pub(super) fn link(&mut self, id: SliceId, copy: &mut Endpoint, shift: &mut Shift) -> bool {
+        let entry = self.slot(copy).into_mut();
+        if entry.endpoint == *copy {
+            *copy = entry.endpoint.clone();
+        }
+        if !entry.copies.insert(id) {
+            return false;
+        }
+        if entry.copies.len() > 1 {
+            shift.sharers.extend(entry.copies.iter());
+            self.duplicates += 1;
+        } else if let Some(ports) = &entry.ports {
+            shift.placed.push((entry.endpoint.clone(), ports.clone()));
+        }
+        self.published_ready += usize::from(copy.is_ready());
+        true
+    }
+
+    /// Takes a copy off the books. The entry stays for [`Self::release`], since the same write may bring it back.
+    pub(super) fn unlink(&mut self, id: SliceId, copy: &Endpoint, shift: &mut Shift) {
+        let copies = &mut self.slot(copy).into_mut().copies;
+        copies.remove(id);
+        if !copies.is_empty() {
+            shift.sharers.extend(copies.iter());
+            self.duplicates -= 1;
+        }
+        self.published_ready -= usize::from(copy.is_ready());
+    }
+
+    /// If the backend is now in no slice, notes that it is unplaced, or drops it if it is not desired.
+    pub(super) fn release(&mut self, copy: &Endpoint, shift: &mut Shift) {
+        let slot = self.slot(copy);
+        if !slot.get().copies.is_empty() {
+            return;
+        }
+        match &slot.get().ports {
+            Some(ports) => shift.unplaced.push((slot.get().endpoint.clone(), ports.clone())),
+            None => drop(slot.remove()),
+        }
+    }
+
+    /// Gives back the memory that a scale-down has left unused.
+    pub(super) fn shrink(&mut self) {
+        if self.table.len() < self.table.capacity() / 4 {
+            self.table.shrink_to_fit(|entry| self.hasher.hash_one(entry.endpoint.identity()));
+        }
+    }
+}
