@@ -8,6 +8,7 @@
 
 mod cluster;
 mod floor;
+mod load;
 mod options;
 mod pod;
 mod procfs;

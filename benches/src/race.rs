@@ -13,7 +13,7 @@ use crate::options::{Binary, Command, Options, Side, chosen, spelling};
 use crate::procfs::{self, Process};
 use crate::report;
 use crate::results::{Figures, Record, Results, Run, Variant};
-use crate::scenario::Scenario;
+use crate::scenario::{self, Scenario};
 use crate::schedule::{Contender, Heat, heats};
 use crate::track::{Meter, Track};
 
@@ -139,7 +139,9 @@ impl Race<'_> {
             None => track.settle().await.context("starting")?,
         }
         for &scenario in heat.scenarios.iter().filter(|&&scenario| scenario != Scenario::Startup) {
-            let figures = scenario.run(track, self.options.load).await.with_context(|| spelling(scenario))?;
+            let figures = scenario::run(scenario, track, self.options.load)
+                .await
+                .with_context(|| spelling(scenario))?;
             self.record(heat, scenario, figures)?;
         }
         Ok(())

@@ -5,41 +5,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::options::at_least;
+use crate::load::Size;
 use crate::scenario::Scenario;
 use crate::stats::Latency;
 
 pub const UPSTREAM: &str = "upstream";
 pub const FLOOR: &str = "floor";
-
-#[derive(Args, Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Size {
-    /// Pods of the one large Service
-    #[arg(long, default_value_t = 5000, value_parser = at_least::<usize>(1))]
-    pub large_pods: usize,
-    /// Small Services
-    #[arg(long, default_value_t = 1000, value_parser = at_least::<usize>(1))]
-    pub small_services: usize,
-    /// Pods of each small Service
-    #[arg(long, default_value_t = 5, value_parser = at_least::<usize>(1))]
-    pub small_pods: usize,
-    /// Namespaces over which the small Services are spread
-    #[arg(long, default_value_t = 1, value_parser = at_least::<usize>(1))]
-    pub namespaces: usize,
-    /// Nodes, in three zones
-    #[arg(long, default_value_t = 100, value_parser = at_least::<usize>(3))]
-    pub nodes: usize,
-}
-
-impl Size {
-    pub fn pods(self) -> usize {
-        self.large_pods + self.small_services * self.small_pods
-    }
-}
 
 /// The flags that a contender runs with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
@@ -95,7 +70,7 @@ impl Figures {
     }
 
     pub fn cpu_per_change(&self) -> Option<f64> {
-        self.cpu().filter(|_| self.changes > 0).map(|cpu| cpu / self.changes as f64)
+        if self.changes == 0 { None } else { Some(self.cpu()? / self.changes as f64) }
     }
 
     pub fn control_plane_cpu(&self) -> Option<f64> {

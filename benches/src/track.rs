@@ -44,7 +44,8 @@ pub struct Meter {
 impl Meter {
     /// A new API server counts from zero.
     pub fn api_server_restarted(&mut self) {
-        (self.api_server_cpu, self.writes) = Default::default();
+        self.api_server_cpu = CpuTime::default();
+        self.writes = 0;
     }
 }
 
@@ -61,11 +62,13 @@ impl Track<'_> {
 
     async fn wait(&self, for_rest: bool) -> Result<()> {
         let observer = &self.cluster.observer;
-        let (started, window) = (Instant::now(), REST + self.batch_period);
+        let started = Instant::now();
+        let window = REST + self.batch_period;
         let mut last_active = started;
         loop {
-            let (cpu, companion_cpu, last_event) =
-                (cpu_of(self.process)?, cpu_of(self.companion)?, observer.view().last_event);
+            let cpu = cpu_of(self.process)?;
+            let companion_cpu = cpu_of(self.companion)?;
+            let last_event = observer.view().last_event;
             if for_rest {
                 sleep(window).await;
             } else if timeout(window, observer.caught_up()).await.is_ok() {
@@ -121,7 +124,8 @@ impl Track<'_> {
         let sent = Instant::now();
         self.settle().await?;
         let usage = |process: Process| {
-            let (cpu, resident) = (process.cpu()?.since(meter.cpu).as_secs_f64(), process.resident()?);
+            let cpu = process.cpu()?.since(meter.cpu).as_secs_f64();
+            let resident = process.resident()?;
             let resident_before = meter.resident;
             anyhow::Ok(Usage {
                 cpu,

@@ -3,10 +3,8 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
-namespace: kube-system
-
 resources:
-  - ../rbac
+  - manifests.yaml
 
 patches:
   - target:
@@ -21,7 +19,7 @@ patches:
   - target:
       kind: FlowSchema
     patch: |-
-      - op: add
+      - op: replace
         path: /spec/rules/0/subjects
         value:
           - kind: User
@@ -32,3 +30,4 @@ patches:
       kind: ServiceAccount
       metadata:
         name: endpointslice-controller
+        namespace: kube-system

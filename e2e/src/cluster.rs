@@ -211,10 +211,8 @@ impl Namespace {
 
     /// Gives the namespace a quota of `count` slices, all used, and waits until that applies.
     pub async fn fill_slice_quota(&self, count: u32) -> Result<()> {
-        let (quotas, all) = (
-            self.api::<core::ResourceQuota>(),
-            json!({"count/endpointslices.discovery.k8s.io": count.to_string()}),
-        );
+        let quotas = self.api::<core::ResourceQuota>();
+        let all = json!({"count/endpointslices.discovery.k8s.io": count.to_string()});
         let quota = from_value(json!({"metadata": {"name": "slices"}, "spec": {"hard": all}}))?;
         quotas.create(&PostParams::default(), &quota).await?;
         let full = Patch::Merge(json!({"status": {"hard": all, "used": all}}));

@@ -102,7 +102,8 @@ impl ControlPlane {
     /// Starts etcd on its ports, with whatever is in [`Self::etcd_data_dir`].
     pub async fn start_etcd(&mut self) -> Result<()> {
         self.stop_etcd();
-        let (url, peer_url) = (self.etcd_url(), self.etcd_peer_url());
+        let url = self.etcd_url();
+        let peer_url = self.etcd_peer_url();
         let mut command = self.sandbox.command(self.assets.program("etcd")?);
         command
             .arg(format!("--data-dir={}", self.etcd_data_dir().display()))

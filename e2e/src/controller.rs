@@ -84,7 +84,8 @@ impl ControllerBuilder<'_> {
         let pki = self.plane.pki().clone();
         let mut command = self.plane.sandbox().command(program);
         command.arg("--kubeconfig").arg(&self.kubeconfig).arg("--leader-elect=false");
-        let (mut upstream_port, controllers) = (None, format!("--controllers={}", self.upstream_controllers));
+        let mut upstream_port = None;
+        let controllers = format!("--controllers={}", self.upstream_controllers);
         match self.implementation {
             Implementation::Ours => {
                 command.args(["--logging-format=json", "--metrics-bind-address=127.0.0.1:0"])
@@ -136,7 +137,9 @@ impl Controller {
     /// Prepares either.
     pub fn builder(plane: &ControlPlane, implementation: Implementation) -> ControllerBuilder<'_> {
         let kubeconfig = plane.kubeconfig().to_owned();
-        let (program, args, upstream_metrics) = (None, Vec::new(), false);
+        let program = None;
+        let args = Vec::new();
+        let upstream_metrics = false;
         ControllerBuilder {
             plane,
             implementation,

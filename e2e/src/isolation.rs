@@ -67,12 +67,13 @@ impl Isolation {
 
     /// Has the API server answer on its usual port too, until the result is dropped.
     pub async fn relay_to(&self, plane: &ControlPlane) -> Result<JoinSet<Result<()>>> {
-        let (listener, port) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 6443)).await?, plane.port());
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 6443)).await?;
+        let port = plane.port();
         let mut task = JoinSet::new();
         task.spawn(async move {
             loop {
-                let (mut client, mut server) =
-                    (listener.accept().await?.0, TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?);
+                let mut client = listener.accept().await?.0;
+                let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
                 tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
             }
         });

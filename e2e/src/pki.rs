@@ -59,7 +59,8 @@ impl Pki {
     ) -> Result<(PathBuf, PathBuf)> {
         let issuer =
             Issuer::new(authority_params(), KeyPair::from_pem(&std::fs::read_to_string(&self.ca_key)?)?);
-        let (key, mut client) = (KeyPair::generate()?, CertificateParams::default());
+        let key = KeyPair::generate()?;
+        let mut client = CertificateParams::default();
         client.distinguished_name.push(DnType::CommonName, user);
         client.distinguished_name.push(DnType::OrganizationName, group);
         let certificate = sandbox.write(&format!("{user}.crt"), client.signed_by(&key, &issuer)?.pem())?;

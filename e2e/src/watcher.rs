@@ -122,7 +122,9 @@ impl SliceWatcher {
 
     /// Waits for the first write, past or future, that meets a condition.
     pub async fn wait_for(&self, condition: impl Fn(&Write) -> bool) -> Result<Write> {
-        let (mut history, mut checked, mut found) = (self.history.clone(), 0, None);
+        let mut history = self.history.clone();
+        let mut checked = 0;
+        let mut found = None;
         let search = history.wait_for(|history| {
             found = history.writes[checked..].iter().find(|write| condition(write)).cloned();
             checked = history.writes.len();

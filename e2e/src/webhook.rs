@@ -103,7 +103,8 @@ async fn register(plane: &ControlPlane, namespace: &str, port: u16) -> Result<()
 async fn serve(socket: TcpListener, tls: TlsAcceptor, rule: Arc<Mutex<Rule>>) {
     let mut connections = JoinSet::new();
     while let Ok((stream, _)) = socket.accept().await {
-        let (handshake, rule) = (tls.accept(stream), rule.clone());
+        let handshake = tls.accept(stream);
+        let rule = rule.clone();
         connections.spawn(async move {
             let service = service_fn(|request| review(request, &rule));
             anyhow::Ok(http1::Builder::new().serve_connection(TokioIo::new(handshake.await?), service).await?)

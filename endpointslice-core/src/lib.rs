@@ -15,6 +15,7 @@ mod set;
 pub use k8s::ConversionError;
 pub use model::{
     Address, AddressType, Change, Conditions, Effect, Endpoint, Hints, Labels, Name, NoHints, OwnerReference,
-    Port, Ports, Protocol, Reason, Refusal, Rejected, Slice, Target, Uid, Verb, Write, ZoneQuota, Zones,
+    Port, Ports, Protocol, Reason, Rejected, RejectionReason, Slice, Target, Uid, Verb, Write, ZoneQuota,
+    Zones,
 };
 pub use set::{Plan, Refusals, SettingsError, SliceSet, SliceSetBuilder};

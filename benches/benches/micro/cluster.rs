@@ -57,6 +57,9 @@ impl Cluster {
 
     pub fn with_max(services: u32, pods_each: u32, hinting: Hinting, max_endpoints: usize) -> Self {
         let (now, mut config) = (Instant::now(), Config::default());
+        // Each change is then one write, of a full slice.
+        config.passive_change_delay = std::time::Duration::ZERO;
+        config.small_slices = false;
         config.max_endpoints = max_endpoints;
         let mut reconciler = Reconciler::new(config, now).unwrap();
         Kind::ALL.iter().for_each(|&kind| reconciler.handle_list_start(kind));

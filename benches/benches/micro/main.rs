@@ -13,13 +13,16 @@ use endpointslice_core::{AddressType, Labels, Port, Ports, Slice, SliceSet};
 
 use cluster::{Cluster, Hinting, node, pod, service};
 
-const SIZES: [u32; 4] = [100, 1_000, 10_000, 100_000];
+/// Untimed, each benchmark only shows that it runs.
+fn sized(count: u32) -> u32 {
+    if benches::is_timed() { count } else { count / 100 + 100 }
+}
 
 /// From the Pod event to the accepted write.
 fn one_change(c: &mut Criterion) {
     let mut group = c.benchmark_group("one change");
     for hinting in [Hinting::Off, Hinting::SameZone, Hinting::Auto] {
-        for size in SIZES {
+        for size in [100, 1_000, 10_000, 100_000].map(sized) {
             let mut cluster = None;
             let mut step = 0;
             group.bench_function(BenchmarkId::new(format!("hints {hinting:?}"), size), |b| {
@@ -58,7 +61,7 @@ fn stateless_plan(c: &mut Criterion) {
 fn selector_matching(c: &mut Criterion) {
     let mut group = c.benchmark_group("selector matching");
     for (services, form) in
-        [100, 10_000].into_iter().flat_map(|count| [(count, "pairs"), (count, "set-based")])
+        [100, 10_000].map(sized).into_iter().flat_map(|count| [(count, "pairs"), (count, "set-based")])
     {
         let (mut cluster, mut step) = (Cluster::new(services, 1, Hinting::Off), 0u32);
         for app in (0..services).filter(|_| form == "set-based") {
@@ -158,7 +161,7 @@ fn load(c: &mut Criterion) {
     let mut group = c.benchmark_group("load");
     group.sample_size(10).sampling_mode(SamplingMode::Flat);
     group.bench_function("1,000,000 Pods in 1,000 Services", |b| {
-        b.iter(|| Cluster::new(1_000, 1_000, Hinting::Off))
+        b.iter(|| Cluster::new(sized(1_000), sized(1_000), Hinting::Off))
     });
 }
 

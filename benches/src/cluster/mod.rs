@@ -8,23 +8,26 @@ mod objects;
 mod observer;
 
 pub use api::Api;
-pub use change::{Change, IN_FLIGHT, Pace, Script, Step};
+pub use change::{Change, Pace, Script, Step};
 pub use objects::{Machine, Topology, ZONES};
 pub use observer::pod_of;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use e2e::{ControlPlane, eventually};
+use futures::stream::FuturesUnordered;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_pb::api::core::v1::{Pod, Service};
+use k8s_pb::api::core::v1::{Node, Pod, Service};
+use tokio::time::{Instant, sleep_until};
 
+use crate::load::Size;
 use crate::pod::{NAMESPACE, Replica};
 use crate::protobuf::encode;
-use crate::results::Size;
 use etcd::Etcd;
 use model::Model;
-use observer::Observer;
+use observer::{Condition, Observer};
 
 /// The large Service's name.
 pub const LARGE: &str = "large";
@@ -33,6 +36,8 @@ pub const SMALL: &str = "small-";
 /// How the names begin of all that a scenario adds.
 pub const TEMPORARY: &str = "temporary-";
 
+/// A step does not start until the one this many places before it is done.
+pub const IN_FLIGHT: usize = 16;
 /// How many Pods etcd may be ahead of the API server. It is slow to serve a watcher that fell far behind.
 const STRIDE: usize = 2000;
 
@@ -186,6 +191,76 @@ impl Cluster {
         self.etcd.put([entry(pod)]).await
     }
 
+    /// Sends the steps on schedule, without waiting for any slice. Returns the number of writes.
+    pub async fn play(&mut self, steps: Vec<Step>, pace: Pace) -> Result<usize> {
+        steps.iter().flatten().for_each(|change| change.record(&mut self.model));
+        let writes = steps.iter().map(Vec::len).sum();
+        let cluster = &*self;
+        let start = Instant::now();
+        let play_step = |(index, step): (u32, Step)| async move {
+            if let Pace::PerSecond(rate) = pace {
+                sleep_until(start + Duration::from_secs(index.into()) / rate).await;
+            }
+            for change in &step {
+                cluster.send(change).await?;
+            }
+            anyhow::Ok(())
+        };
+        stream::iter((0..).zip(steps)).map(play_step).buffered(IN_FLIGHT).try_collect::<()>().await?;
+        Ok(writes)
+    }
+
+    /// Plays the scripts side by side. Returns the number of writes.
+    pub async fn play_scripts(&mut self, scripts: Vec<Script>) -> Result<usize> {
+        scripts.iter().flatten().for_each(|(_, change)| change.record(&mut self.model));
+        let cluster = &*self;
+        let start = Instant::now();
+        let play = async |script: &Script| {
+            for (at, change) in script {
+                sleep_until(start + *at).await;
+                cluster.send(change).await?;
+            }
+            anyhow::Ok(())
+        };
+        scripts.iter().map(play).collect::<FuturesUnordered<_>>().try_collect::<()>().await?;
+        Ok(scripts.iter().map(Vec::len).sum())
+    }
+
+    async fn send(&self, change: &Change) -> Result<()> {
+        let api = &self.api;
+        match change {
+            Change::CreatePod(pod) => api.create(&Pod { status: None, ..pod.running() }).await.map(drop),
+            Change::Readiness(pod) => {
+                let object = pod.running();
+                self.observer.expect(&pod.name, Condition::Ready, pod.ready);
+                api.update_status(&object).await
+            }
+            Change::Unready(pod) => {
+                api.update_status(&Replica { ready: false, ..pod.clone() }.running()).await
+            }
+            Change::AnnotatePod(pod) => {
+                let mut object = pod.running();
+                let annotations = &mut object.metadata.get_or_insert_default().annotations;
+                annotations.insert("example.com/checked".into(), fastrand::u64(..).to_string());
+                api.update_status(&object).await
+            }
+            Change::TerminatePod(pod) => {
+                self.observer.expect(&pod.name, Condition::Ready, false);
+                api.delete::<Pod>(&pod.name, 30).await
+            }
+            Change::StopPod(pod) => {
+                let object = pod.flipped().running();
+                self.observer.expect(&pod.name, Condition::Serving, false);
+                api.update_status(&object).await
+            }
+            Change::RemovePod(pod) => api.delete::<Pod>(&pod.name, 0).await,
+            Change::CreateNode(node) => api.create(&node.node()).await.map(drop),
+            Change::NodeSpec(node) => api.update(&node.node(), "cluster-autoscaler").await.map(drop),
+            Change::NodeStatus(node) => api.update_status(&node.node()).await,
+            Change::DeleteNode(node) => api.delete::<Node>(&node.name, 0).await,
+        }
+    }
+
     /// Only while no contender runs.
     pub async fn remove_slices(&self) -> Result<()> {
         self.etcd.delete_prefix(format!("/registry/endpointslices/{NAMESPACE}")).await?;
@@ -252,7 +327,9 @@ mod tests {
         let mut pod = pods.into_iter().find(|pod| api::Object::name(pod) == name).context("no such Pod")?;
         assert!((3300..3700).contains(&pod.encoded_len()), "{} bytes", pod.encoded_len());
         let metadata = pod.metadata.get_or_insert_default();
-        (metadata.uid, metadata.resource_version, metadata.creation_timestamp) = (None, None, None);
+        metadata.uid = None;
+        metadata.resource_version = None;
+        metadata.creation_timestamp = None;
         metadata.managed_fields.iter_mut().for_each(|entry| entry.time = None);
         metadata.managed_fields.sort_by(|a, b| a.manager.cmp(&b.manager));
         Ok(pod)

@@ -39,10 +39,12 @@ pub fn chart(results: &Results) -> Result<String> {
 }
 
 fn pair(measure: &Measure) -> Option<String> {
-    let (upstream, ours) = (measure.upstream?, measure.ours?);
+    let upstream = measure.upstream?;
+    let ours = measure.ours?;
     let bar = |top: usize, label: &str, colour: &str, value: f64, note: &str| {
         let length = (BAR_LENGTH * value / upstream.max(ours)).max(1.0);
-        let (baseline, end) = (top + 12, BAR_START as f64 + length + 6.0);
+        let baseline = top + 12;
+        let end = BAR_START as f64 + length + 6.0;
         format!(
             r#"<text x="{MARGIN}" y="{baseline}">{label}</text>
 <rect x="{BAR_START}" y="{top}" width="{length:.1}" height="15" fill="{colour}"/>

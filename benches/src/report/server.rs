@@ -40,7 +40,8 @@ pub fn stripping(title: &str, sheet: &Sheet, build: &str) -> String {
 pub fn limit(title: &str, sheet: &Sheet, build: &str) -> String {
     let row = |(scenario, contender): (Scenario, &str)| {
         let figures = sheet.plain(scenario, contender)?;
-        let (own, server) = (figures.cpu()?, figures.api_server_cpu + figures.etcd_cpu);
+        let own = figures.cpu()?;
+        let server = figures.api_server_cpu + figures.etcd_cpu;
         let (work, unit) = match scenario {
             Scenario::Startup => (sheet.size.pods(), "Pods"),
             _ => (figures.changes, "changes"),

@@ -61,7 +61,8 @@ pub fn measures(sheet: &Sheet, build: &str) -> Vec<Measure> {
     // Upstream's cost grows with the Pods in a namespace, so spreading them leaves less to save.
     let [small, startup] = if sheet.size.namespaces == 1 { [30.0, 25.0] } else { [6.0, 10.0] };
     let [upstream, ours] = peaks([(sheet, UPSTREAM), (sheet, build)]);
-    let (name, target) = ("Peak resident memory", TimesLess(15.0));
+    let name = "Peak resident memory";
+    let target = TimesLess(15.0);
     let mut measures = vec![
         timed("CPU per readiness change, large Service", Large, Figures::cpu_per_change, TimesLess(150.0)),
         timed("CPU per readiness change, small Service", Small, Figures::cpu_per_change, TimesLess(small)),

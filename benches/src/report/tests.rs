@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use super::*;
-use crate::results::{FLOOR, Run, Size, UPSTREAM, Usage, Variant};
+use crate::load::Size;
+use crate::results::{FLOOR, Run, UPSTREAM, Usage, Variant};
 use crate::scenario::Scenario::{self, *};
 use crate::stats::Latency;
 

@@ -31,8 +31,8 @@ fn byte_target(scenario: Scenario) -> f64 {
 
 pub fn bytes(title: &str, sheet: &Sheet, build: &str) -> String {
     let row = |pair @ [upstream, ours]: [&Record; 2]| {
-        let (part, target) =
-            (ours.figures.bytes as f64 / upstream.figures.bytes as f64, byte_target(ours.scenario));
+        let part = ours.figures.bytes as f64 / upstream.figures.bytes as f64;
+        let target = byte_target(ours.scenario);
         [
             spelling(ours.scenario),
             spelling(ours.variant),

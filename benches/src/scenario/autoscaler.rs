@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cluster::{Change, IN_FLIGHT, Machine, Pace, Step, TEMPORARY, Topology, ZONES};
-use crate::options::Load;
+use crate::load::Load;
 use crate::pod::Replica;
 use crate::results::Figures;
 use crate::track::Track;
@@ -34,7 +34,8 @@ pub async fn rollout(track: &mut Track<'_>, load: Load) -> Result<Figures> {
 /// All Nodes join one zone, which shifts the zones' shares and so the hints.
 pub async fn nodes(track: &mut Track<'_>, load: Load) -> Result<Figures> {
     let app = deploy(track, "nodes", Topology::Auto, load.replicas).await?.app;
-    let (mut join, mut drain) = (Vec::new(), Vec::new());
+    let mut join = Vec::new();
+    let mut drain = Vec::new();
     for index in 0..load.joining_nodes {
         let node = Machine::new(format!("{TEMPORARY}node-{index}"), ZONES[0]);
         let mut pods = track.cluster.replicas(&app, PODS_PER_JOINING_NODE as usize);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::cluster::{Change, Machine, Pace, TEMPORARY, Topology, ZONES};
-use crate::options::Load;
+use crate::load::Load;
 use crate::pod::Replica;
 use crate::results::Figures;
 use crate::track::Track;

@@ -1,4 +1,7 @@
-{{/* The name follows the mode and not the release: two of one mode in a cluster would only fight. */}}
+{{/*
+The name follows the mode and not the release: two of one mode in a cluster would only fight. Without the mode it would
+be that of upstream's own ServiceAccount.
+*/}}
 {{- define "endpointslice-controller.name" -}}
 endpointslice-controller-{{ .Values.mode }}
 {{- end }}

@@ -1,9 +1,11 @@
 {{- if dig "enabled" true .Values.AsMap }}
 {{- if ne .Values.mode "dry-run" }}
+# Only ServiceAccounts of kube-system get a good API priority by default.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller-lease" "cluster" true) }}
 spec:
+  # Just ahead of system-leader-election.
   matchingPrecedence: 90
   priorityLevelConfiguration:
     name: leader-election
@@ -25,6 +27,7 @@ apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller" "cluster" true) }}
 spec:
+  # Just ahead of kube-system-service-accounts, whose priority upstream's controller has.
   matchingPrecedence: 890
   priorityLevelConfiguration:
     name: workload-high

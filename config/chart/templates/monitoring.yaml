@@ -11,8 +11,9 @@ apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller" "labels" .Values.monitoring.labels) }}
 spec:
-{{- if ne .Values.mode "replace" }}
+  # The alerts select on the job, because kube-controller-manager exports some of the same names.
   jobLabel: app.kubernetes.io/part-of
+{{- if ne .Values.mode "replace" }}
   selector:
     matchExpressions:
       - { key: app.kubernetes.io/part-of, operator: In, values: [endpointslice-controller, endpointslice-controller-dry-run] }
@@ -20,7 +21,6 @@ spec:
     - port: metrics
       interval: 15s
 {{- else }}
-  jobLabel: app.kubernetes.io/part-of
   selector:
     matchLabels:
       app.kubernetes.io/name: endpointslice-controller-replace
@@ -33,14 +33,17 @@ spec:
         ca:
           secret: { name: {{ include "endpointslice-controller.text" . | quote }}, key: ca.crt }
         {{- else }}
+        # The certificate is made at start-up. The token is good for nothing but reading metrics.
         insecureSkipVerify: true
         {{- end }}
       authorization:
         credentials: { name: endpointslice-metrics-reader-replace, key: token }
+      # The Pods declare no port.
       relabelings:
         - { sourceLabels: [__meta_kubernetes_pod_ip], regex: "([^:]+)", targetLabel: __address__, replacement: "$1:10272" }
         - { sourceLabels: [__meta_kubernetes_pod_ip], regex: "(.*:.*)", targetLabel: __address__, replacement: "[$1]:10272" }
 ---
+# The identity with which Prometheus scrapes.
 apiVersion: v1
 kind: ServiceAccount
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-metrics-reader") }}
@@ -61,6 +64,7 @@ rules:
 ---
 {{ include "endpointslice-controller.binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-metrics-reader" "account" "endpointslice-metrics-reader") }}
 ---
+# The controller asks the API server who a caller is, and whether they may read the metrics.
 {{ include "endpointslice-controller.binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-controller-auth-delegator" "role" "system:auth-delegator") }}
 {{- end }}
 {{- end }}

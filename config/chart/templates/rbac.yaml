@@ -24,12 +24,14 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [get, list, watch]
+  # OwnerReferencesPermissionEnforcement asks for this before it allows blockOwnerDeletion.
   - apiGroups: [""]
     resources: [services/finalizers]
     verbs: [update]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [get, list, watch, create, update, delete]
+  # For annotated Services, whose Endpoints objects kube-controller-manager does not keep.
   - apiGroups: [""]
     resources: [endpoints]
     verbs: [get, list, watch, create, update, delete]
@@ -48,6 +50,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller-leader-election") }}
 rules:
+  # RBAC cannot limit a create to one name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -22,6 +22,7 @@ spec:
   {{- if not $replace }}
   replicas: {{ eq .Values.mode "dry-run" | ternary 1 .Values.replicas }}
   {{- end }}
+  # An old Pod goes only once its successor is ready.
   {{ $replace | ternary "updateStrategy" "strategy" }}:
     type: RollingUpdate
     rollingUpdate:
@@ -36,6 +37,7 @@ spec:
         {{- include "endpointslice-controller.labels" . | nindent 8 }}
     spec:
       serviceAccountName: {{ include "endpointslice-controller.name" . }}
+      # Cluster DNS may be a Service that it serves.
       dnsPolicy: Default
       enableServiceLinks: false
       {{- with .Values.image.pullSecrets }}
@@ -52,11 +54,13 @@ spec:
       priorityClassName: {{ include "endpointslice-controller.text" . | quote }}
       {{- end }}
       {{- if $replace }}
+      # The Pod network may itself be waiting for slices.
       hostNetwork: true
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
+              # The value is "" on kubeadm and "true" on RKE2.
               - matchExpressions:
                   - key: node-role.kubernetes.io/control-plane
                     operator: Exists
@@ -72,6 +76,7 @@ spec:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute }
         - { key: CriticalAddonsOnly, operator: Exists }
+        # A new node carries these until its network and cloud add-ons run, and those may need a Service.
         - { key: node.kubernetes.io/not-ready, operator: Exists }
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
         - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
@@ -105,8 +110,10 @@ spec:
           {{- end }}
           args:
             {{- if $replace }}
+            # This node's own API server, since no cluster IP may work yet, and the node may have no address.
             - {{ printf "--master=%s" .Values.apiServer | quote }}
             - --tls-server-name=kubernetes.default.svc
+            # In a rollout two Pods share the host's network, so each is probed through a socket of its own.
             - --metrics-bind-address=0
             - --probe-socket=/run/probes/socket
             {{- if .Values.monitoring.enabled }}

@@ -63,7 +63,8 @@ impl Expected {
 
     /// A Pod's endpoint, without the address.
     fn endpoint(&self, pod: &Pod, zones: &Zones) -> Option<Endpoint> {
-        let (spec, status) = (pod.spec.as_ref()?, pod.status.as_ref()?);
+        let spec = pod.spec.as_ref()?;
+        let status = pod.status.as_ref()?;
         let publish_all = self.spec.publish_not_ready_addresses == Some(true);
         let node = spec.node_name.as_ref().and_then(|name| zones.get(name));
         if matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")) || (node.is_none() && !publish_all)

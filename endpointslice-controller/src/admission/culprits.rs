@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use endpointslice_core::{Change, Endpoint, Rejected, Slice, Verb, Write};
 
+use super::messages::{is_refusal, is_webhook_failure};
+
 /// The set's other writes wait meanwhile. So after this long, the culprits that are known will do for now.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -17,7 +19,7 @@ pub enum DryRun {
 
 impl DryRun {
     pub fn failed(code: u16, message: String) -> Self {
-        let is_verdict = super::is_refusal(code, &message) && !super::is_webhook_failure(&message);
+        let is_verdict = is_refusal(code, &message) && !is_webhook_failure(&message);
         if is_verdict { Self::Refused(message) } else { Self::Unknown }
     }
 }
@@ -28,7 +30,7 @@ pub async fn find_culprits<F: Future<Output = DryRun>>(
     message: &str,
     mut dry_run: impl FnMut(Slice) -> F,
 ) -> Vec<Rejected> {
-    let is_about_all = super::is_webhook_failure(message) || message.contains("exceeded quota");
+    let is_about_all = is_webhook_failure(message) || message.contains("exceeded quota");
     if write.verb == Verb::Delete || write.slice.endpoints.is_empty() || is_about_all {
         return Vec::new();
     }
@@ -40,8 +42,12 @@ pub async fn find_culprits<F: Future<Output = DryRun>>(
     if !matches!(try_with(&[]).await, DryRun::Accepted) {
         return Vec::new();
     }
-    let (started, mut culprits, mut parts) = (Instant::now(), Vec::new(), unchanged_and_changed(write));
-    while let Some(mut part) = parts.pop().filter(|_| culprits.is_empty() || started.elapsed() < PATIENCE) {
+    let started = Instant::now();
+    let mut culprits = Vec::new();
+    let mut parts = unchanged_and_changed(write);
+    while let Some(mut part) = parts.pop()
+        && (culprits.is_empty() || started.elapsed() < PATIENCE)
+    {
         match (try_with(&part).await, &part[..]) {
             (DryRun::Accepted, _) => {}
             (DryRun::Refused(message), &[endpoint]) => {

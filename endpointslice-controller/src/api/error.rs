@@ -1,12 +1,11 @@
 //! How a call fails, and what to tell the operator.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::RETRY_AFTER;
 use http::response::Parts;
 
-use super::Api;
 use crate::admission;
 use crate::wire::{self, Status};
 
@@ -14,7 +13,6 @@ use crate::wire::{self, Status};
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
 /// A proxy's error page can be any length.
 const MAX_MESSAGE_CHARS: usize = 1000;
-const REPEAT_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -112,30 +110,6 @@ impl Error {
             (_, Some(401)) => "the API server rejects our credentials: renew the token or the certificate",
             _ if self.is_permission_denied() => "permission denied",
             _ => "the API server answered with an error",
-        }
-    }
-}
-
-/// Logs a failure that is being retried: when it starts or changes, and now and then while it lasts.
-#[derive(Default)]
-pub struct RetryLog {
-    last: Option<(&'static str, Instant)>,
-}
-
-impl RetryLog {
-    pub fn report(&mut self, api: &Api, resource: &str, error: &Error) {
-        let (server, advice) = (api.transport.server(), api.transport.advice(error));
-        if self.last.is_some_and(|(last, at)| last == advice && at.elapsed() < REPEAT_INTERVAL) {
-            tracing::debug!(resource, error = error.to_string(), "still failing");
-        } else {
-            tracing::warn!(server, resource, error = error.to_string(), "{advice}; retrying");
-            self.last = Some((advice, Instant::now()));
-        }
-    }
-
-    pub fn resolve(&mut self, resource: &str) {
-        if self.last.take().is_some() {
-            tracing::info!(resource, "the API server answers again");
         }
     }
 }

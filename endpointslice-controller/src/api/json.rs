@@ -7,9 +7,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio_util::codec::LinesCodec;
 
-use super::paths::escape;
+use super::client::{ANSWER_TIMEOUT, Api, frames, within};
+use super::paths::{collection_path, escape};
 use super::watch::IDLE_LIMIT;
-use super::{ANSWER_TIMEOUT, Api, Call, Error, Verb, frames, within};
+use super::{Call, Error, Verb};
 use crate::wire::MAX_OBJECT_BYTES;
 
 /// Objects in JSON are large, and an answer has a size limit.
@@ -43,10 +44,7 @@ pub struct WithMetadata {
 
 impl JsonCollection {
     pub fn new(api_version: &str, resource: &'static str, namespace: Option<&str>) -> Self {
-        let root = if api_version.contains('/') { "apis" } else { "api" };
-        let scope =
-            namespace.map(|namespace| format!("/namespaces/{}", escape(namespace))).unwrap_or_default();
-        Self { resource, path: format!("/{root}/{api_version}{scope}/{resource}") }
+        Self { resource, path: collection_path(api_version, resource, namespace) }
     }
 
     pub fn of<K: k8s_openapi::Resource>(namespace: Option<&str>) -> Self {

@@ -6,7 +6,8 @@ use endpointslice_core::reconciler::Object;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
-use super::{Api, Collection, Error, Verb, frames, within};
+use super::client::{Api, frames, within};
+use super::{Collection, Error, Verb};
 use crate::wire::{PageDecoder, PagePart, Resource};
 
 /// A little over the minute after which the server gives up by itself.
@@ -42,7 +43,9 @@ impl<'a> Lister<'a> {
                 Ok(PagePart::Item(object)) => return Ok(Some(object)),
                 Ok(PagePart::End { version, next }) => {
                     self.version = next.is_none().then_some(version);
-                    (self.token, self.page, self.retries) = (next, None, 0);
+                    self.token = next;
+                    self.page = None;
+                    self.retries = 0;
                 }
                 Err(error) if self.retries < RETRIES && self.may_retry(&error) => {
                     tracing::debug!(
@@ -50,7 +53,8 @@ impl<'a> Lister<'a> {
                         error = error.to_string(),
                         "asking for a page again"
                     );
-                    (self.page, self.retries) = (None, self.retries + 1);
+                    self.page = None;
+                    self.retries += 1;
                     tokio::time::sleep(error.retry_after().unwrap_or(RETRY_STEP * self.retries)).await;
                 }
                 Err(error) => return Err(error),
@@ -71,7 +75,8 @@ impl<'a> Lister<'a> {
                 };
                 let token = self.token.as_deref().map(|token| ("continue", token));
                 let call = self.collection.call(Verb::List, [("limit", limit)].into_iter().chain(token));
-                self.page.insert(self.api.open_page(self.collection.kind, &call).await?)
+                let body = within(SILENCE_LIMIT, self.api.open(&call)).await?;
+                self.page.insert(frames(body, PageDecoder::new(self.collection.kind)).err_into().boxed())
             }
         };
         let part = within(SILENCE_LIMIT, page.try_next()).await?;
@@ -85,14 +90,8 @@ impl<'a> Lister<'a> {
     }
 }
 
-impl Api {
-    async fn open_page(&self, kind: Resource, call: &super::Call) -> Result<Page, Error> {
-        Ok(frames(within(SILENCE_LIMIT, self.open(call)).await?, PageDecoder::new(kind)).err_into().boxed())
-    }
-
-    /// The version that the store is at now.
-    pub async fn current_version(&self, collection: &Collection) -> Result<u64, Error> {
-        let body = self.fetch(&collection.unselected().call(Verb::List, [("limit", "1")])).await?;
-        Ok(PageDecoder::new(collection.kind).decode_whole(&body)?.1)
-    }
+/// The version that the store is at now.
+pub async fn current_version(api: &Api, collection: &Collection) -> Result<u64, Error> {
+    let body = api.fetch(&collection.unselected().call(Verb::List, [("limit", "1")])).await?;
+    Ok(PageDecoder::new(collection.kind).decode_whole(&body)?.1)
 }

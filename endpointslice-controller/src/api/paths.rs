@@ -1,9 +1,10 @@
 //! The URLs of the four watched kinds.
 
-use crate::wire::Resource;
 use endpointslice_core::Slice;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 
 use super::{Call, Verb};
+use crate::wire::Resource;
 
 /// Whether `text` can be the name of a namespace or an object, and so a segment of a URL's path.
 pub fn is_object_name(text: &str) -> bool {
@@ -17,6 +18,12 @@ pub(super) fn escape(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
+pub(super) fn collection_path(api_version: &str, resource: &str, namespace: Option<&str>) -> String {
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let kind = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, ""), resource);
+    <DynamicObject as kube::Resource>::url_path(&kind, namespace.map(escape).as_deref())
+}
+
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone, Debug)]
 pub struct Collection {
@@ -27,11 +34,9 @@ pub struct Collection {
 
 impl Collection {
     pub fn new(kind: Resource, namespace: Option<&str>) -> Self {
-        let group = if kind == Resource::Slice { "/apis/discovery.k8s.io/v1" } else { "/api/v1" };
-        let scope = namespace
-            .filter(|_| kind != Resource::Node)
-            .map(|namespace| format!("/namespaces/{}", escape(namespace)));
-        Self { kind, path: format!("{group}{}/{}", scope.unwrap_or_default(), kind.name()), selector: None }
+        let api_version = if kind == Resource::Slice { "discovery.k8s.io/v1" } else { "v1" };
+        let namespace = if kind == Resource::Node { None } else { namespace };
+        Self { kind, path: collection_path(api_version, kind.name(), namespace), selector: None }
     }
 
     /// Narrows slices to those of one manager. Other kinds stay whole.

@@ -8,7 +8,8 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use tokio_util::codec::LengthDelimitedCodecError;
 
-use super::{ANSWER_TIMEOUT, Api, Collection, Error, Verb, frames, within};
+use super::client::{ANSWER_TIMEOUT, Api, frames, within};
+use super::{Collection, Error, Verb};
 use crate::wire::{self, DecodeCache, Event, Resource};
 
 /// The server sends a bookmark every minute. Pings miss a stall behind a proxy that answers them itself.
@@ -29,7 +30,8 @@ impl Watch {
     pub async fn open(api: &Api, collection: &Collection, version: u64) -> Result<Self, Error> {
         // Spread out, so that the watches of several replicas do not all end together.
         let timeout = Duration::from_secs(fastrand::u64(300..600));
-        let (version, seconds) = (version.to_string(), timeout.as_secs().to_string());
+        let version = version.to_string();
+        let seconds = timeout.as_secs().to_string();
         let parameters = [
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),

@@ -131,7 +131,8 @@ pub async fn run<F: Future<Output = ()>>(
     on_divergence: impl Fn() -> F,
 ) {
     let doubts = RateLimiter::direct(Quota::per_hour(DOUBTS_PER_HOUR).allow_burst(DOUBT_BURST));
-    let (resource, mut retry_log) = (collection.kind.name(), RetryLog::default());
+    let resource = collection.kind.name();
+    let mut retry_log = RetryLog::default();
     let mut wait = period;
     loop {
         let due = Instant::now() + wait.mul_f64(0.9 + fastrand::f64() / 10.0);
@@ -166,7 +167,8 @@ pub async fn run<F: Future<Output = ()>>(
 }
 
 async fn take_inventory(api: &Api, collection: &Collection) -> Result<(Fingerprint, u64), crate::api::Error> {
-    let (mut lister, mut inventory) = (Lister::new(api, collection), Inventory::default());
+    let mut lister = Lister::new(api, collection);
+    let mut inventory = Inventory::default();
     while let Some(object) = lister.next().await? {
         inventory.put(&object);
         // Withdrawals share this thread.

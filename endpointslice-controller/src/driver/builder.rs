@@ -40,11 +40,14 @@ pub struct Driver {
     leadership: watch::Sender<Leadership>,
 }
 
-impl PublishingBuilder {
-    pub(super) fn new(client: kube::Client, config: Config) -> Self {
-        Self { client, config, namespace: None, workers: 5, rate_limit: None, gate: None }
+impl Publishing {
+    /// Starts on a publisher for the sets that fit `config`. Its seed and its request rate are replaced.
+    pub fn builder(client: kube::Client, config: Config) -> PublishingBuilder {
+        PublishingBuilder { client, config, namespace: None, workers: 5, rate_limit: None, gate: None }
     }
+}
 
+impl PublishingBuilder {
     /// Keeps to one namespace, so that a Role is enough. By default it watches the slices of all.
     pub fn namespace(mut self, namespace: impl Into<Name>) -> Self {
         self.namespace = Some(namespace.into());
@@ -108,6 +111,7 @@ impl PublishingBuilder {
             workers,
             rate_limit,
             strip_managed_fields: false,
+            checks_service: false,
             audit_period: AUDIT_PERIOD,
         };
         let leadership =

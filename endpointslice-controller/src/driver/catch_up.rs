@@ -46,7 +46,8 @@ impl CatchUp {
             Input::ListEnded(..) => (self.watched[at], self.changed[at]) = (version, version),
             Input::Bookmark => self.watched[at] = version,
             _ if version > 0 => {
-                (self.watched[at], self.changed[at]) = (version, self.changed[at].max(version))
+                self.watched[at] = version;
+                self.changed[at] = self.changed[at].max(version);
             }
             _ => {}
         }
@@ -72,7 +73,9 @@ impl CatchUp {
         if self.lists_at.take_if(|at| *at <= now).is_none() {
             return Vec::new();
         }
-        self.goals.iter_mut().for_each(|(_, goal)| *goal = Goal::ListStart);
+        for (_, goal) in self.goals.iter_mut() {
+            *goal = Goal::ListStart;
+        }
         self.goals.iter().map(|&(resource, _)| resource).collect()
     }
 

@@ -36,6 +36,8 @@ pub struct Settings {
     pub workers: usize,
     pub rate_limit: Option<RateLimit>,
     pub strip_managed_fields: bool,
+    /// Whether each set's owner is its Service, which is then read before a slice of another owner is replaced.
+    pub checks_service: bool,
     pub audit_period: Duration,
 }
 
@@ -43,7 +45,7 @@ pub struct ControlLoop<M: Machine> {
     machine: M,
     settings: Settings,
     worker: Worker,
-    in_flight: JoinSet<Done<M::Request>>,
+    in_flight: JoinSet<Done>,
     tokens: Tokens,
     control: watch::Sender<WatchControl>,
     leadership: watch::Receiver<Leadership>,
@@ -70,6 +72,7 @@ impl<M: Machine> ControlLoop<M> {
                 api,
                 leadership: leadership.clone(),
                 strip_managed_fields: settings.strip_managed_fields,
+                checks_service: settings.checks_service,
             },
             in_flight: JoinSet::new(),
             tokens: Tokens::new(settings.rate_limit, Instant::now()),
@@ -103,8 +106,11 @@ impl<M: Machine> ControlLoop<M> {
         let mut watchers =
             watcher::spawn_all(&self.worker.api, collections, *audit_period, &sender, &self.control);
 
-        let (mut stop, mut timer, mut armed) = (pin!(stop), pin!(tokio::time::sleep(IDLE)), None);
-        let (mut new_inputs, mut new_commands) = (Vec::new(), Vec::new());
+        let mut stop = pin!(stop);
+        let mut timer = pin!(tokio::time::sleep(IDLE));
+        let mut armed = None;
+        let mut new_inputs = Vec::new();
+        let mut new_commands = Vec::new();
         loop {
             let deadline = self.advance(Instant::now());
             if deadline != armed || timer.is_elapsed() {
@@ -113,20 +119,24 @@ impl<M: Machine> ControlLoop<M> {
             }
             // In no fixed order, so that a flood on one channel starves no other.
             tokio::select! {
-                () = &mut stop => break,
-                Some(done) = self.in_flight.join_next_with_id() => self.finish(Instant::now(), done?),
-                Some(Err(died)) = watchers.join_next() => return Err(died),
-                Ok(()) = self.leadership.changed() => {}
-                1.. = commands.recv_many(&mut new_commands, BATCH) => {
-                    let now = Instant::now();
-                    new_commands.drain(..).for_each(|command| self.machine.handle_command(now, command));
-                }
-                1.. = inputs.recv_many(&mut new_inputs, BATCH) => {
-                    let now = Instant::now();
-                    new_inputs.drain(..).for_each(|input| self.take(now, input));
-                }
-                () = &mut timer => {}
+                            () = &mut stop => break,
+                            Some(done) = self.in_flight.join_next_with_id() => self.finish(Instant::now(), done?),
+                            Some(Err(died)) = watchers.join_next() => return Err(died),
+                            Ok(()) = self.leadership.changed() => {}
+                            1.. = commands.recv_many(&mut new_commands, BATCH) => {
+                                let now = Instant::now();
+                                for command in new_commands.drain(..) {
+            self.machine.handle_command(now, command);
             }
+                            }
+                            1.. = inputs.recv_many(&mut new_inputs, BATCH) => {
+                                let now = Instant::now();
+                                for input in new_inputs.drain(..) {
+            self.take(now, input);
+            }
+                            }
+                            () = &mut timer => {}
+                        }
         }
         let limit = tokio::time::Instant::now() + DRAIN_LIMIT;
         while let Ok(Some(done)) = tokio::time::timeout_at(limit, self.in_flight.join_next_with_id()).await {
@@ -185,18 +195,18 @@ impl<M: Machine> ControlLoop<M> {
             }
             if let Some(request) = self.machine.poll_request(now, &room) {
                 // What was refused before costs admission as much at any size.
-                let job = M::job(&request);
-                self.tokens.spend(if job.lane == Lane::Retry { 1.0 } else { job.size });
-                let spawn = |request| self.in_flight.spawn(self.worker.clone().perform(request, M::job)).id();
-                self.lanes.start(now, request, M::job, spawn);
+                self.tokens.spend(if request.lane() == Lane::Retry { 1.0 } else { request.size() });
+                self.lanes.start(now, request, |request| {
+                    self.in_flight.spawn(self.worker.clone().perform(request)).id()
+                });
             }
         }
         None
     }
 
-    fn finish(&mut self, now: Instant, (task, done): (Id, Done<M::Request>)) {
+    fn finish(&mut self, now: Instant, (task, done): (Id, Done)) {
         let mut is_futile = done.outcome != Outcome::Deleted;
-        if let Action::Write(write) = M::job(&done.request).action {
+        if let Action::Write(write) = done.request.action() {
             if let Outcome::Stored(stored) = &done.outcome {
                 is_futile = stored.resource_version == write.slice.resource_version;
                 self.catch_up.note_written(stored.resource_version.unwrap_or_default());
@@ -211,11 +221,12 @@ impl<M: Machine> ControlLoop<M> {
 
     /// Says when it may change by itself.
     fn report_fitness(&mut self, now: Instant) -> Option<Instant> {
-        let (before, mut fitness) = (*self.fitness.borrow(), *self.fitness.borrow());
+        let before = *self.fitness.borrow();
+        let mut fitness = *self.fitness.borrow();
         let deadline = self.health.judge(now, &mut fitness);
         fitness.is_writing = self.role != Role::Standby || !self.in_flight.is_empty();
         if fitness.is_writing != before.is_writing {
-            fitness.reached = self.catch_up.reached().filter(|_| !fitness.is_writing);
+            fitness.reached = if fitness.is_writing { None } else { self.catch_up.reached() };
             self.health.note_write(now, false);
         }
         if fitness.is_blind != before.is_blind {

@@ -75,7 +75,9 @@ impl Health {
             self.has_failed_list &= self.troubled_since.is_some();
             self.troubled_since.get_or_insert(now);
         } else if !self.has_seen {
-            (self.has_seen, self.troubled_since, self.is_blind) = (true, None, false);
+            self.has_seen = true;
+            self.troubled_since = None;
+            self.is_blind = false;
         }
     }
 
@@ -91,10 +93,13 @@ impl Health {
         };
         if turning_point.is_some_and(|at| at <= now) {
             self.is_blind = self.sees_since.is_none();
-            self.troubled_since.take_if(|_| !self.is_blind);
+            if !self.is_blind {
+                self.troubled_since = None;
+            }
         }
         self.failures.take_if(|(_, last)| *last + FAILURE_MEMORY <= now);
-        (fitness.can_see, fitness.is_blind) = (self.sees_since.is_some(), self.is_blind);
+        fitness.can_see = self.sees_since.is_some();
+        fitness.is_blind = self.is_blind;
         fitness.cannot_write = self.failures.is_some_and(|(first, last)| last - first >= GRACE);
         let forgotten = self.failures.map(|(_, last)| last + FAILURE_MEMORY);
         turning_point.filter(|at| *at > now).into_iter().chain(forgotten).min()
@@ -110,7 +115,8 @@ mod tests {
 
     /// Whether it is blind after each second, given whether it can see in each.
     fn blindness(sight: &str) -> String {
-        let (start, mut fitness) = (Instant::now(), Fitness::default());
+        let start = Instant::now();
+        let mut fitness = Fitness::default();
         let mut health = Health::new(start);
         let mut after = |(second, sight): (usize, char)| {
             let now = start + Duration::from_secs(second as u64);
@@ -124,7 +130,8 @@ mod tests {
     #[test]
     fn a_long_list_is_no_blindness_unless_it_has_had_to_start_over() {
         for fails in [false, true] {
-            let (start, mut fitness) = (Instant::now(), Fitness::default());
+            let start = Instant::now();
+            let mut fitness = Fitness::default();
             let mut health = Health::new(start);
             for second in 0..60 {
                 let input = match second {

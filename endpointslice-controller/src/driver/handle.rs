@@ -24,14 +24,6 @@ pub struct SetHandle {
 }
 
 impl Publishing {
-    /// Starts on a publisher for the sets that fit `config`. Its seed and its request rate are replaced.
-    pub fn builder(
-        client: kube::Client,
-        config: endpointslice_core::publisher::Config,
-    ) -> super::PublishingBuilder {
-        super::PublishingBuilder::new(client, config)
-    }
-
     /// Declares a set with all its endpoints. Until then its slices stay as they are, so a restart withdraws nothing.
     ///
     /// Call it again whenever you like: only the differences are written. It does not wait for the writes.
@@ -43,7 +35,8 @@ impl Publishing {
         set: &SliceSet,
         endpoints: impl IntoIterator<Item = (Endpoint, Ports)>,
     ) -> Result<SetHandle, Error> {
-        let (set, endpoints) = (Box::new(set.clone()), Vec::from_iter(endpoints));
+        let set = Box::new(set.clone());
+        let endpoints = Vec::from_iter(endpoints);
         let Declared { id, rejected, .. } = self.ask(|reply| Command::PutSet(set, endpoints, reply)).await?;
         Ok(SetHandle { publishing: self.clone(), id, rejected: rejected.into() })
     }

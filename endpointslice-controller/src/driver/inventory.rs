@@ -25,7 +25,6 @@ fn key(object: &Object) -> u64 {
         Object::Service(service) => hash((&service.namespace, &service.name)),
         Object::Node(node) => hash(&node.name),
         Object::Slice(slice) => hash((&slice.namespace, &slice.name)),
-        other => hash(other),
     }
 }
 

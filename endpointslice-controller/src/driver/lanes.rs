@@ -5,11 +5,10 @@
 
 use std::time::{Duration, Instant};
 
-use endpointslice_core::reconciler::{Action, Lane, Room};
+use endpointslice_core::reconciler::{Action, Lane, Request, Room};
 use endpointslice_core::{Name, Verb};
 use tokio::task::Id;
 
-use super::machine::Job;
 use super::rate_limit::RateLimit;
 
 /// A request that takes longer is taken to hang.
@@ -71,16 +70,10 @@ impl Lanes {
     }
 
     /// Notes the request that `spawn` starts.
-    pub fn start<R>(
-        &mut self,
-        now: Instant,
-        request: R,
-        job: fn(&R) -> Job<'_>,
-        spawn: impl FnOnce(R) -> Id,
-    ) {
-        let Job { lane, action, namespace, .. } = job(&request);
-        let is_create = matches!(action, Action::Write(write) if write.verb == Verb::Create);
-        let namespace = namespace.clone();
+    pub fn start(&mut self, now: Instant, request: Request, spawn: impl FnOnce(Request) -> Id) {
+        let is_create = matches!(request.action(), Action::Write(write) if write.verb == Verb::Create);
+        let lane = request.lane();
+        let namespace = request.set().namespace.clone();
         self.busy.push(Busy { task: spawn(request), lane, namespace, is_create, stalls_at: now + STALLED });
     }
 

@@ -27,9 +27,8 @@ pub use handle::{Publishing, SetHandle};
 pub use {
     control_loop::{ControlLoop, Settings},
     fitness::Fitness,
-    lanes::STALLED,
     leadership::{Leadership, Predecessor, Versions},
-    machine::{Job, Machine},
+    machine::Machine,
     rate_limit::{RateLimit, Tokens, Unit},
     watcher::Input,
     worker::Done,

@@ -11,7 +11,7 @@ use endpointslice_core::reconciler::Object;
 use endpointslice_core::{Endpoint, Name, Ports, SliceSet, Verb};
 use tokio::sync::oneshot;
 
-use super::machine::{Job, Machine};
+use super::machine::Machine;
 use super::watcher::Input;
 use super::worker::Done;
 use crate::Error;
@@ -76,8 +76,15 @@ fn kube_error(status: &wire::Status) -> Box<kube::Error> {
 
 impl Sets {
     pub fn new(publisher: Publisher, namespace: Option<Name>, api: Api) -> Self {
-        let (waiters, refused, retry_log) = Default::default();
-        Self { publisher, namespace, api, waiters, next_round: Instant::now(), refused, retry_log }
+        Self {
+            publisher,
+            namespace,
+            api,
+            waiters: Vec::new(),
+            next_round: Instant::now(),
+            refused: HashMap::new(),
+            retry_log: RetryLog::default(),
+        }
     }
 
     fn put_set(
@@ -97,7 +104,8 @@ impl Sets {
         // Each removal gives the set a new id, which those who asked earlier must follow.
         for earlier in self.waiters.iter_mut().filter(|waiter| removal.is_some() && waiter.removal == removal)
         {
-            (earlier.set, earlier.checkpoint) = (set, checkpoint);
+            earlier.set = set;
+            earlier.checkpoint = checkpoint;
         }
         self.waiters.push(Waiter { set, checkpoint, removal, reply });
     }
@@ -120,7 +128,7 @@ impl Sets {
                     left_out.into_iter().next().map(|rejected| Err(rejected.into()))
                 }
                 Progress::Refused { .. } => self.refused.get(&waiter.set).map(|refused| Err(refused.error())),
-                _ => None,
+                Progress::Pending => None,
             };
             match answer {
                 Some(answer) => drop(waiter.reply.send(answer)),
@@ -132,19 +140,8 @@ impl Sets {
 }
 
 impl Machine for Sets {
-    type Request = Request;
     type Command = Command;
     const RESOURCES: &[Resource] = &[Resource::Slice];
-
-    fn job(request: &Request) -> Job<'_> {
-        Job {
-            namespace: &request.set().namespace,
-            action: request.action(),
-            lane: request.lane(),
-            size: request.size(),
-            service_check: None,
-        }
-    }
 
     fn handle_input(&mut self, now: Instant, input: Input) {
         let event = match input {
@@ -173,7 +170,7 @@ impl Machine for Sets {
                         Cleanup::Delete => {
                             self.wait(id, Some((set.namespace().into(), set.label_selector())), reply)
                         }
-                        _ => drop(reply.send(Ok(Status::default()))),
+                        Cleanup::Keep => drop(reply.send(Ok(Status::default()))),
                     }
                 }
                 Err(error) => drop(reply.send(Err(error))),
@@ -194,7 +191,7 @@ impl Machine for Sets {
         }
     }
 
-    fn handle_response(&mut self, now: Instant, Done { request, outcome, error, .. }: Done<Request>) {
+    fn handle_response(&mut self, now: Instant, Done { request, outcome, error, .. }: Done) {
         let set = request.set();
         match (request.action(), error) {
             (Action::Write(write), None) if outcome != Outcome::Failed => {

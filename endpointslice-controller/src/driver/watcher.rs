@@ -50,7 +50,9 @@ pub struct WatchControl {
 
 impl WatchControl {
     pub fn order_lists(&mut self, resources: &[Resource]) {
-        resources.iter().for_each(|&resource| self.relists[resource as usize] += 1);
+        for &resource in resources.iter() {
+            self.relists[resource as usize] += 1;
+        }
     }
 }
 
@@ -84,7 +86,9 @@ pub fn spawn_all(
     let (mut tasks, (_, mut turn)) = (JoinSet::new(), oneshot::channel());
     for collection in collections {
         let (first_list, next_turn) = oneshot::channel();
-        let (ledger, resource, driver) = (Ledger::default(), collection.kind, inputs.clone());
+        let ledger = Ledger::default();
+        let resource = collection.kind;
+        let driver = inputs.clone();
         let roll_back = move || {
             let driver = driver.clone();
             async move { drop(driver.send(Message { resource, version: 0, input: Input::RolledBack }).await) }
@@ -125,9 +129,11 @@ impl Watcher {
 
     /// It may be cancelled at any await: the state only moves past what the driver has been sent.
     async fn follow(&mut self) {
-        let (kind, mut backoff) = (self.collection.kind, FIRST_BACKOFF);
+        let kind = self.collection.kind;
+        let mut backoff = FIRST_BACKOFF;
         loop {
-            let (started, was_watching) = (Instant::now(), matches!(self.state, State::Watch(_)));
+            let started = Instant::now();
+            let was_watching = matches!(self.state, State::Watch(_));
             let result = self.step().await;
             let was_stable = was_watching && started.elapsed() >= STABLE_WATCH;
             if was_stable {
@@ -152,7 +158,8 @@ impl Watcher {
 
     /// Chooses the next state. Returns the cap of the back-off, and the least wait that the server asks for.
     fn recover(&mut self, error: &api::Error, was_stable: bool) -> (Duration, Option<Duration>) {
-        let (resource, was_listing) = (self.collection.kind.name(), matches!(self.state, State::List));
+        let resource = self.collection.kind.name();
+        let was_listing = matches!(self.state, State::List);
         // A watch that resumed at a frame which we cannot decode would fail on it for ever.
         let must_list = error.code() == Some(410) || matches!(error, api::Error::Malformed(_));
         self.state = if must_list { State::List } else { self.resumed() };
@@ -179,7 +186,9 @@ impl Watcher {
     async fn step(&mut self) -> Result<(), api::Error> {
         match self.state {
             State::List => self.state = State::Watch(self.list().await?),
-            State::Verify(version) if self.api.current_version(&self.collection).await? < version => {
+            State::Verify(version)
+                if crate::api::current_version(&self.api, &self.collection).await? < version =>
+            {
                 tracing::warn!(
                     "the API server's resourceVersion went back, as after an etcd restore; listing everything again"
                 );

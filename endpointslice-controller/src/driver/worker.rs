@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use endpointslice_core::reconciler::{Action, Object, Outcome, ServiceRef};
+use endpointslice_core::reconciler::{Action, Object, Outcome, Request, ServiceRef};
 use endpointslice_core::{Slice, Verb as WriteVerb, Write};
 use tokio::sync::watch;
 
 use super::leadership::Leadership;
-use super::machine::Job;
 use crate::admission::{self, DryRun};
 use crate::api::{self, Api, Call, Collection, Verb};
 use crate::wire::{self, Resource};
@@ -21,11 +20,12 @@ pub struct Worker {
     pub api: Api,
     pub leadership: watch::Receiver<Leadership>,
     pub strip_managed_fields: bool,
+    pub checks_service: bool,
 }
 
 /// A request that has ended.
-pub struct Done<R> {
-    pub request: R,
+pub struct Done {
+    pub request: Request,
     pub outcome: Outcome,
     pub error: Option<api::Error>,
     /// One, and the dry runs.
@@ -35,13 +35,13 @@ pub struct Done<R> {
 }
 
 impl Worker {
-    pub async fn perform<R>(self, request: R, job: fn(&R) -> Job<'_>) -> Done<R> {
-        let ((mut outcome, bytes), error) = match self.attempt(job(&request)).await {
+    pub async fn perform(self, request: Request) -> Done {
+        let ((mut outcome, bytes), error) = match self.attempt(&request).await {
             Ok(answer) => (answer, None),
             Err(error) => ((meaning(&error), 0), Some(error)),
         };
         let mut calls = 1;
-        match (&error, job(&request).action) {
+        match (&error, request.action()) {
             (Some(api::Error::Transport(_)), _) => tokio::time::sleep(REST).await,
             // The smaller part goes first, since that is quicker and holds the withdrawals.
             (Some(api::Error::Status { status, .. }), Action::Write(write))
@@ -76,17 +76,15 @@ impl Worker {
         }
     }
 
-    async fn attempt(&self, job: Job<'_>) -> Result<(Outcome, usize), api::Error> {
-        let slices = Collection::new(Resource::Slice, Some(job.namespace));
-        let write = match job.action {
+    async fn attempt(&self, request: &Request) -> Result<(Outcome, usize), api::Error> {
+        let slices = Collection::new(Resource::Slice, Some(&request.set().namespace));
+        let write = match request.action() {
             Action::Read(name) => {
                 return Ok((self.stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?)?, 0));
             }
             Action::Write(write) => write,
         };
-        if let Some(service) = job.service_check
-            && !self.is_current(service).await?
-        {
+        if self.checks_service && request.replaces_owner() && !self.is_current(&request.set().into()).await? {
             return Ok((Outcome::Failed, 0));
         }
         let call = self.call_for(write, &slices);

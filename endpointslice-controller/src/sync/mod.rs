@@ -1,38 +1,16 @@
 //! List, plan and write, until the plan goes through.
 
 mod owner;
+mod report;
 mod run;
 
-use endpointslice_core::{Endpoint, Ports, Rejected, Slice, SliceSet, Verb, Write};
+use endpointslice_core::{Endpoint, Ports, SliceSet};
 use kube::Client;
 
 use crate::Error;
 pub use owner::OwnedBy;
+pub use report::Report;
 use run::converge;
-
-/// What a call did.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Report {
-    /// The writes that it made, in order. There are none if the slices were right.
-    pub writes: Vec<Write>,
-    /// The desired endpoints that the API server would refuse, and that were left out.
-    pub rejected: Vec<Rejected>,
-    /// The set's slices, as they now stand.
-    pub slices: Vec<Slice>,
-}
-
-impl Report {
-    /// The number of writes of one kind.
-    pub fn count(&self, verb: Verb) -> usize {
-        self.writes.iter().filter(|write| write.verb == verb).count()
-    }
-
-    /// The endpoints that are now published.
-    pub fn endpoints(&self) -> impl Iterator<Item = &Endpoint> {
-        self.slices.iter().flat_map(|slice| &slice.endpoints)
-    }
-}
 
 /// Brings the slices of `set` to hold exactly the `desired` endpoints, in the fewest writes and a safe order.
 ///
@@ -60,5 +38,5 @@ pub async fn sync_slices(
 /// # Errors
 /// As for [`sync_slices`].
 pub async fn remove_slices(client: &Client, set: &SliceSet) -> Result<Report, Error> {
-    converge(client, set, |refusals, existing| set.plan_removal_around(refusals, existing)).await
+    converge(client, set, |refusals, existing| set.plan_removal(refusals, existing)).await
 }

@@ -14,7 +14,8 @@ pub trait OwnedBy: sealed::Sealed {
 impl OwnedBy for SliceSetBuilder {
     fn owned_by<K: Resource<DynamicType = ()>>(self, owner: &K) -> Self {
         let meta = owner.meta();
-        let (name, uid) = (meta.name.as_deref().unwrap_or_default(), meta.uid.as_deref().unwrap_or_default());
+        let name = meta.name.as_deref().unwrap_or_default();
+        let uid = meta.uid.as_deref().unwrap_or_default();
         self.owner(
             OwnerReference::new(&*K::api_version(&()), &*K::kind(&()), name, uid),
             meta.namespace.as_deref(),

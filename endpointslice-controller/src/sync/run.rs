@@ -32,9 +32,16 @@ pub async fn converge(
     set: &SliceSet,
     plan: impl Fn(&Refusals, Vec<Slice>) -> Plan,
 ) -> Result<Report, Error> {
-    let (report, known, taken, injected, refusals, first_refusal) = Default::default();
     let api = Api::namespaced(client.clone(), set.namespace());
-    let mut run = Run { api, report, known, taken, injected, refusals, first_refusal };
+    let mut run = Run {
+        api,
+        report: Report::default(),
+        known: BTreeMap::new(),
+        taken: Vec::new(),
+        injected: HashSet::new(),
+        refusals: Refusals::default(),
+        first_refusal: None,
+    };
     run.list(set).await?;
     let mut lists = 1;
     loop {
@@ -56,7 +63,7 @@ pub async fn converge(
 /// The status code, unless a webhook picked it.
 fn code(error: &kube::Error) -> Option<u16> {
     let kube::Error::Api(status) = error else { return None };
-    Some(status.code).filter(|_| !admission::is_denial(&status.message))
+    if admission::is_denial(&status.message) { None } else { Some(status.code) }
 }
 
 /// Whether the slices have changed since we listed them.
@@ -133,7 +140,8 @@ impl Run {
     async fn write(&mut self, write: &mut Write) -> Result<Option<kube::Error>, Error> {
         let name = write.slice.name.clone();
         if let Some(known) = self.known.get(&name) {
-            (write.slice.uid, write.slice.resource_version) = (known.uid.clone(), known.resource_version);
+            write.slice.uid = known.uid.clone();
+            write.slice.resource_version = known.resource_version;
         }
         let stored = match self.send(write.verb, &write.slice, false).await {
             Ok(stored) => stored.as_ref().map(Slice::try_from).transpose()?,
@@ -153,7 +161,8 @@ impl Run {
         self.report.slices.retain(|slice| slice.name != name);
         if let Some(stored) = stored {
             let mut sent = write.slice.clone();
-            (sent.uid, sent.resource_version) = (stored.uid.clone(), stored.resource_version);
+            sent.uid = stored.uid.clone();
+            sent.resource_version = stored.resource_version;
             self.known.insert(name, sent);
             self.report.slices.push(stored);
         }
@@ -169,8 +178,8 @@ impl Run {
     }
 
     async fn send(&self, verb: Verb, slice: &Slice, dry_run: bool) -> kube::Result<Option<EndpointSlice>> {
-        let (object, parameters) =
-            (EndpointSlice::from(slice), PostParams { dry_run, ..PostParams::default() });
+        let object = EndpointSlice::from(slice);
+        let parameters = PostParams { dry_run, ..PostParams::default() };
         match verb {
             Verb::Create => self.api.create(&parameters, &object).await.map(Some),
             Verb::Update => self.api.replace(&slice.name, &parameters, &object).await.map(Some),

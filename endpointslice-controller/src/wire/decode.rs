@@ -11,11 +11,11 @@ use endpointslice_core::{
 };
 use prost::Message;
 
-use super::{DecodeCache, Error, Resource, messages as m};
+use super::messages as m;
+use super::{DecodeCache, Error, Resource};
 
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
-    // The strict check is several times as fast.
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    String::from_utf8_lossy(bytes)
 }
 
 /// Text that is only compared with the API's fixed words.
@@ -111,11 +111,14 @@ fn metadata_length(raw: &[u8]) -> Option<usize> {
 
 fn pod(meta: &m::ObjectMeta, spec: &m::PodSpec, status: &m::PodStatus) -> Pod {
     let mut pod = Pod::new(name(&meta.namespace), name(&meta.name));
-    (pod.uid, pod.labels, pod.deleting) = (uid(&meta.uid), labels(&meta.labels), meta.deleted.is_some());
+    pod.uid = uid(&meta.uid);
+    pod.labels = labels(&meta.labels);
+    pod.deleting = meta.deleted.is_some();
     pod.node = optional(&spec.node_name);
-    (pod.hostname, pod.subdomain) = (optional(&spec.hostname), optional(&spec.subdomain));
-    let init = spec.init_containers.iter().map(|init| (word(&init.restart_policy), ports(init)));
-    pod.set_container_ports(spec.containers.iter().flat_map(ports), init);
+    pod.hostname = optional(&spec.hostname);
+    pod.subdomain = optional(&spec.subdomain);
+    let sidecars = spec.init_containers.iter().filter(|init| init.restart_policy == "Always");
+    pod.set_ports(spec.containers.iter().chain(sidecars).flat_map(ports));
     pod.set_phase(word(&status.phase));
     for address in status.pod_ips.iter().map(|ip| &ip.text).chain([&status.pod_ip]) {
         pod.add_address(&text(address));
@@ -135,8 +138,10 @@ fn ports(container: &m::Container) -> impl Iterator<Item = Port> {
 
 fn service(meta: &m::ObjectMeta, spec: &m::ServiceSpec) -> Service {
     let mut service = Service::new(name(&meta.namespace), name(&meta.name));
-    (service.uid, service.labels) = (uid(&meta.uid), labels(&meta.labels));
-    (service.created, service.deleting) = (time(meta.created.as_ref()), meta.deleted.is_some());
+    service.uid = uid(&meta.uid);
+    service.labels = labels(&meta.labels);
+    service.created = time(meta.created.as_ref());
+    service.deleting = meta.deleted.is_some();
     service.selector = labels(&spec.selector);
     service.set_annotations(meta.annotations.iter().map(|pair| (word(&pair.key), word(&pair.value))));
     service.set_type(word(&spec.kind));
@@ -152,8 +157,8 @@ fn service_port(port: &m::ServicePort) -> Option<ServicePort> {
     let (number, named) = port.target.as_ref().map_or((0, ""), |target| (target.number, word(&target.name)));
     let target = TargetPort::from_api(port.port.try_into().ok()?, number.try_into().ok()?, named);
     let mut converted = ServicePort::new(name(&port.name), target);
-    (converted.protocol, converted.app_protocol) =
-        (Protocol::parse(&text(&port.protocol))?, optional(&port.app_protocol));
+    converted.protocol = Protocol::parse(&text(&port.protocol))?;
+    converted.app_protocol = optional(&port.app_protocol);
     Some(converted)
 }
 
@@ -182,10 +187,13 @@ fn slice_content(message: &m::EndpointSlice) -> Option<Slice> {
 
 fn with_metadata(content: Slice, meta: &m::ObjectMeta, version: u64) -> Slice {
     let mut slice = Slice::new(name(&meta.namespace), name(&meta.name), content.address_type);
-    (slice.ports, slice.endpoints) = (content.ports, content.endpoints);
-    (slice.generate_name, slice.uid, slice.resource_version) =
-        (optional(&meta.generate_name), uid(&meta.uid), Some(version));
-    (slice.labels, slice.annotations) = (labels(&meta.labels), labels(&meta.annotations));
+    slice.ports = content.ports;
+    slice.endpoints = content.endpoints;
+    slice.generate_name = optional(&meta.generate_name);
+    slice.uid = uid(&meta.uid);
+    slice.resource_version = Some(version);
+    slice.labels = labels(&meta.labels);
+    slice.annotations = labels(&meta.annotations);
     slice.finalizers = meta.finalizers.iter().map(|finalizer| name(finalizer)).collect();
     slice.deleting = meta.deleted.is_some();
     for owner in &meta.owners {
@@ -195,8 +203,8 @@ fn with_metadata(content: Slice, meta: &m::ObjectMeta, version: u64) -> Slice {
             name(&owner.name),
             &*text(&owner.uid),
         );
-        (reference.controller, reference.block_owner_deletion) =
-            (owner.controller, owner.block_owner_deletion);
+        reference.controller = owner.controller;
+        reference.block_owner_deletion = owner.block_owner_deletion;
         slice.owners.push(reference);
     }
     slice
@@ -219,12 +227,19 @@ fn endpoint(address_type: AddressType, item: &m::Endpoint) -> Endpoint {
             conditions.terminating,
         ));
     }
-    endpoint = item.hostname.as_deref().map(name).into_iter().fold(endpoint, Endpoint::with_hostname);
-    endpoint = item.node_name.as_deref().map(name).into_iter().fold(endpoint, Endpoint::with_node);
-    endpoint = item.zone.as_deref().map(name).into_iter().fold(endpoint, Endpoint::with_zone);
+    if let Some(hostname) = &item.hostname {
+        endpoint = endpoint.with_hostname(name(hostname));
+    }
+    if let Some(node) = &item.node_name {
+        endpoint = endpoint.with_node(name(node));
+    }
+    if let Some(zone) = &item.zone {
+        endpoint = endpoint.with_zone(name(zone));
+    }
     if let Some(reference) = &item.target {
         let mut target = Target::new(name(&reference.kind), name(&reference.name));
-        (target.namespace, target.uid) = (optional(&reference.namespace), uid(&reference.uid));
+        target.namespace = optional(&reference.namespace);
+        target.uid = uid(&reference.uid);
         target.api_version = optional(&reference.api_version);
         endpoint = endpoint.with_target(target);
     }

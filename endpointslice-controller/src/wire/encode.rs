@@ -30,8 +30,12 @@ pub fn slice(slice: &Slice, strip_managed_fields: bool) -> Encoded {
         |out| {
             out.nested(1, |out| metadata(out, slice, strip_managed_fields));
             let start = out.len();
-            slice.endpoints.iter().for_each(|item| out.nested(2, |out| endpoint(out, item)));
-            slice.ports.iter().for_each(|item| out.nested(3, |out| port(out, item)));
+            for item in &slice.endpoints {
+                out.nested(2, |out| endpoint(out, item));
+            }
+            for item in slice.ports.iter() {
+                out.nested(3, |out| port(out, item));
+            }
             out.text(4, slice.address_type.as_str());
             content_length = out.len() - start;
         },
@@ -57,7 +61,9 @@ fn metadata(out: &mut Writer, slice: &Slice, strip_managed_fields: bool) {
             out.number(7, owner.block_owner_deletion);
         });
     }
-    slice.finalizers.iter().for_each(|finalizer| out.text(14, finalizer));
+    for finalizer in &slice.finalizers {
+        out.text(14, finalizer);
+    }
     // One empty entry tells the server to stop tracking managedFields.
     if strip_managed_fields {
         out.text(17, "");
@@ -89,8 +95,12 @@ fn endpoint(out: &mut Writer, endpoint: &Endpoint) {
     out.optional(7, endpoint.zone());
     if !endpoint.for_zones().is_empty() || !endpoint.for_nodes().is_empty() {
         out.nested(8, |out| {
-            endpoint.for_zones().iter().for_each(|zone| out.nested(1, |hint| hint.text(1, zone)));
-            endpoint.for_nodes().iter().for_each(|node| out.nested(2, |hint| hint.text(1, node)));
+            for zone in endpoint.for_zones().iter() {
+                out.nested(1, |hint| hint.text(1, zone));
+            }
+            for node in endpoint.for_nodes().iter() {
+                out.nested(2, |hint| hint.text(1, node));
+            }
         });
     }
 }

@@ -8,6 +8,7 @@ mod decode_cache;
 mod encode;
 #[cfg(feature = "bin")]
 mod encode_endpoints;
+mod format;
 mod messages;
 mod page;
 mod resource;
@@ -24,33 +25,11 @@ pub use decode_cache::DecodeCache;
 pub use encode::{delete_options, slice as encode_slice};
 #[cfg(feature = "bin")]
 pub use encode_endpoints::endpoints as encode_endpoints;
+use format::MAGIC;
+pub use format::{Error, MAX_OBJECT_BYTES, MEDIA_TYPE};
 use messages::{Envelope, Versioned, WatchEvent};
 pub use page::{PageDecoder, PagePart};
 pub use resource::Resource;
-
-/// The media type of this encoding.
-pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
-/// The largest object or watch frame. The API server takes requests of up to 3 MiB, and etcd at most 10 MiB.
-pub const MAX_OBJECT_BYTES: usize = 16 << 20;
-
-const MAGIC: &[u8] = b"k8s\0";
-
-/// Bytes that are not what the API server would send.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("it is not in Kubernetes' protobuf encoding")]
-    NotProtobuf,
-    #[error("{0}")]
-    Protobuf(#[from] prost::DecodeError),
-    #[error("it holds {found:?} in place of {expected}")]
-    WrongKind { expected: String, found: String },
-    #[error("it has no valid {0}")]
-    Lacks(&'static str),
-    #[error("it holds an object over the limit of {} MiB", MAX_OBJECT_BYTES >> 20)]
-    TooLarge,
-    #[error(transparent)]
-    Read(#[from] std::io::Error),
-}
 
 /// An error that the API server reports.
 #[derive(Clone, Debug, Default)]

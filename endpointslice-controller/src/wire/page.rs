@@ -69,7 +69,8 @@ impl PageDecoder {
 
     /// A page's objects and its version.
     pub fn decode_whole(mut self, body: &[u8]) -> Result<(Vec<Object>, u64), Error> {
-        let (mut buffer, mut objects) = (BytesMut::from(body), Vec::new());
+        let mut buffer = BytesMut::from(body);
+        let mut objects = Vec::new();
         loop {
             match self.decode_eof(&mut buffer)?.ok_or(Error::Lacks("end"))? {
                 PagePart::Item(object) => objects.push(object),
@@ -91,8 +92,8 @@ impl Decoder for PageDecoder {
                 State::Magic => self.state = State::Kind,
                 State::Kind => {
                     let Some((key, _, content)) = field(buffer)? else { return Ok(None) };
-                    let (found, expected) =
-                        (TypeMeta::decode(content)?.kind, format!("{}List", self.kind.kind_name()));
+                    let found = TypeMeta::decode(content)?.kind;
+                    let expected = format!("{}List", self.kind.kind_name());
                     if key != FIRST || found != expected {
                         return Err(Error::WrongKind { expected, found: decode::text(&found).into() });
                     }
@@ -136,7 +137,7 @@ impl Decoder for PageDecoder {
             return Ok(part);
         }
         let is_whole = matches!(self.state, State::Trailer) && buffer.is_empty();
-        let meta = self.metadata.take().filter(|_| is_whole).ok_or(Error::Lacks("end"))?;
+        let (true, Some(meta)) = (is_whole, self.metadata.take()) else { return Err(Error::Lacks("end")) };
         self.state = State::Done;
         let next = (!meta.next.is_empty()).then(|| decode::text(&meta.next).into());
         Ok(Some(PagePart::End { version: decode::version(&meta.resource_version)?, next }))

@@ -30,7 +30,8 @@ fn body(kind: &str, message: &impl Message) -> Vec<u8> {
 
 fn pod(number: usize) -> core::Pod {
     let labels = BTreeMap::from([("app".into(), "web".into())]);
-    let (name, resource_version) = (Some(format!("web-{number}")), text("7"));
+    let name = Some(format!("web-{number}"));
+    let resource_version = text("7");
     core::Pod {
         metadata: Some(meta::ObjectMeta {
             name,
@@ -60,8 +61,9 @@ fn listed(kind: Resource, body: &[u8]) -> Result<Vec<Object>, wire::Error> {
 
 fn full_slice() -> Slice {
     let mut target = Target::new("Pod", "web-0");
-    (target.namespace, target.uid, target.api_version) =
-        (Some("shop".into()), Some("uid".into()), Some("v1".into()));
+    target.namespace = Some("shop".into());
+    target.uid = Some("uid".into());
+    target.api_version = Some("v1".into());
     let endpoint = Endpoint::new("fd00::1").with_conditions(Conditions::DRAINING).with_target(target);
     let mut slice = Slice::new("shop", "web-abcde", AddressType::Ipv6);
     slice.endpoints.push(
@@ -72,12 +74,13 @@ fn full_slice() -> Slice {
             .with_zone_hints(["b"])
             .with_node_hints(["n"]),
     );
-    (slice.generate_name, slice.uid, slice.resource_version) =
-        (Some("web-".into()), Some("own".into()), Some(5));
-    (slice.labels, slice.annotations) =
-        ([("empty", "")].into_iter().collect(), [("note", "é")].into_iter().collect());
-    (slice.owners, slice.finalizers) =
-        (vec![OwnerReference::new("v1", "Service", "web", "owner")], vec!["hold".into()]);
+    slice.generate_name = Some("web-".into());
+    slice.uid = Some("own".into());
+    slice.resource_version = Some(5);
+    slice.labels = [("empty", "")].into_iter().collect();
+    slice.annotations = [("note", "é")].into_iter().collect();
+    slice.owners = vec![OwnerReference::new("v1", "Service", "web", "owner")];
+    slice.finalizers = vec!["hold".into()];
     slice.ports =
         [Port::new("", 80), Port::new("dns", None).with_protocol(Protocol::Udp).with_app_protocol("x")]
             .into();
@@ -99,9 +102,10 @@ fn a_slice_survives_a_round_trip_through_the_full_schema() {
 
 #[test]
 fn the_decode_cache_gives_what_decoding_would() {
-    let (mut relabelled, mut altered) = (full_slice(), full_slice());
-    (relabelled.labels, relabelled.resource_version) =
-        ([("a", "b".repeat(300))].into_iter().collect(), Some(6));
+    let mut relabelled = full_slice();
+    let mut altered = full_slice();
+    relabelled.labels = [("a", "b".repeat(300))].into_iter().collect();
+    relabelled.resource_version = Some(6);
     altered.endpoints[0] = altered.endpoints[0].clone().with_zone("z");
     let cache = DecodeCache::default();
     cache.remember(&full_slice(), &wire::encode_slice(&full_slice(), false));
@@ -267,7 +271,9 @@ fn text_that_is_not_utf8_does_not_fail_the_object() {
 fn a_lists_objects_come_one_by_one_wherever_the_chunks_end() {
     let list = pod_list();
     for size in 1..list.len() {
-        let (mut codec, mut buffer, mut found) = (PageDecoder::new(Resource::Pod), BytesMut::new(), 0);
+        let mut codec = PageDecoder::new(Resource::Pod);
+        let mut buffer = BytesMut::new();
+        let mut found = 0;
         for chunk in list.chunks(size) {
             buffer.extend_from_slice(chunk);
             found += std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()).count();
@@ -283,7 +289,9 @@ fn frames_are_found_wherever_the_chunks_end() {
     let frame = event("ADDED", body("Pod", &pod(0)));
     let stream = [&(frame.len() as u32).to_be_bytes()[..], &frame].concat().repeat(3);
     for size in 1..stream.len() {
-        let (mut codec, mut buffer, mut found) = (wire::frame_codec(), BytesMut::new(), Vec::new());
+        let mut codec = wire::frame_codec();
+        let mut buffer = BytesMut::new();
+        let mut found = Vec::new();
         for chunk in stream.chunks(size) {
             buffer.extend_from_slice(chunk);
             found.extend(std::iter::from_fn(|| codec.decode(&mut buffer).unwrap()));
@@ -319,7 +327,8 @@ proptest! {
 
     #[test]
     fn garbled_input_never_panics_and_never_reads_as_no_pods(edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>(), 0..3), 1..6)) {
-        let (encoded, cache) = (wire::encode_slice(&full_slice(), true), DecodeCache::default());
+        let encoded = wire::encode_slice(&full_slice(), true);
+        let cache = DecodeCache::default();
         cache.remember(&full_slice(), &encoded);
         let slice = encoded.body.to_vec();
         for mut bytes in [pod_list(), event("MODIFIED", body("Pod", &pod(0))), event("DELETED", slice.clone()), slice] {

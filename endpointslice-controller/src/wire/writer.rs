@@ -55,7 +55,11 @@ impl Writer {
     /// Absent text is written as empty.
     pub fn shown(&mut self, tag: u32, value: Option<impl Display>) {
         // Writing to a vector cannot fail.
-        self.nested(tag, |out| drop(value.map(|value| write!(out.0, "{value}"))));
+        self.nested(tag, |out| {
+            if let Some(value) = value {
+                write!(out.0, "{value}").ok();
+            }
+        });
     }
 
     pub fn number(&mut self, tag: u32, value: Option<impl Into<u64>>) {

@@ -32,12 +32,8 @@ pub(crate) use node::ZoneTally;
 pub use pod::Pod;
 pub use publish::Unpublished;
 pub(crate) use requirement::Operator;
+#[doc(hidden)]
 pub use requirement::Requirement;
 pub use selector::Selector;
 pub use selector_syntax::SelectorError;
 pub use service::{Service, ServicePort, TargetPort};
-
-/// Whether the Ready condition of a Pod or a Node is True, and what came with it.
-fn ready_condition<'a, T>(all: impl IntoIterator<Item = (&'a str, &'a str, T)>) -> Option<(bool, T)> {
-    all.into_iter().find(|(kind, ..)| *kind == "Ready").map(|(_, status, rest)| (status == "True", rest))
-}

@@ -1,11 +1,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{quantity, ready_condition};
+use super::quantity;
 use crate::model::{Name, Zones};
 
 /// A Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Node {
     /// Its name.
     pub name: Name,
@@ -26,6 +25,7 @@ impl Node {
     }
 
     /// Sets `zone` and `control_plane` from the labels, which `label` looks up by key.
+    #[doc(hidden)]
     pub fn set_labels<'a>(&mut self, label: impl Fn(&str) -> Option<&'a str>) {
         self.zone = label("topology.kubernetes.io/zone").and_then(Name::non_empty);
         let roles = ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
@@ -33,12 +33,14 @@ impl Node {
     }
 
     /// Sets `ready` from the type and status of each of `status.conditions`.
+    #[doc(hidden)]
     pub fn set_conditions<'a>(&mut self, all: impl IntoIterator<Item = (&'a str, &'a str)>) {
         self.ready =
-            ready_condition(all.into_iter().map(|(kind, status)| (kind, status, ()))) == Some((true, ()));
+            all.into_iter().find(|(kind, _)| *kind == "Ready").is_some_and(|(_, status)| status == "True");
     }
 
     /// Sets `millicores` from a Kubernetes quantity such as `4` or `3920m`.
+    #[doc(hidden)]
     pub fn set_cpu(&mut self, quantity: &str) {
         self.millicores = quantity::millis(quantity).unwrap_or(0);
     }
@@ -68,7 +70,8 @@ impl ZoneTally {
 
     pub(crate) fn remove(&mut self, node: &Node) {
         self.incomplete.remove(&node.name);
-        if let Some(zone) = node.zone.as_ref().filter(|_| node.counts_for_zones())
+        if let Some(zone) = &node.zone
+            && node.counts_for_zones()
             && let Some(sum) = self.millicores.get_mut(zone)
         {
             *sum -= u128::from(node.millicores);
@@ -90,7 +93,9 @@ impl ZoneTally {
 impl<'a> FromIterator<&'a Node> for Zones {
     fn from_iter<I: IntoIterator<Item = &'a Node>>(nodes: I) -> Self {
         let mut tally = ZoneTally::default();
-        nodes.into_iter().for_each(|node| tally.add(node));
+        for node in nodes.into_iter() {
+            tally.add(node);
+        }
         tally.zones()
     }
 }

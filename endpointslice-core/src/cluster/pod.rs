@@ -1,12 +1,10 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::SystemTime;
 
-use super::ready_condition;
 use crate::model::{Labels, Name, Port, Ports, Uid, parse_ip};
 
 /// A Pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Pod {
     /// Its namespace.
     pub namespace: Name,
@@ -54,30 +52,23 @@ impl Pod {
     }
 
     /// Sets `finished` from `status.phase`.
+    #[doc(hidden)]
     pub fn set_phase(&mut self, phase: &str) {
         self.finished = matches!(phase, "Succeeded" | "Failed");
     }
 
     /// Sets `ready` and `ready_changed` from the type, status and last transition of each of `status.conditions`.
+    #[doc(hidden)]
     pub fn set_conditions<'a>(
         &mut self,
         all: impl IntoIterator<Item = (&'a str, &'a str, Option<SystemTime>)>,
     ) {
-        (self.ready, self.ready_changed) = ready_condition(all).unwrap_or_default();
+        let ready = all.into_iter().find(|(kind, ..)| *kind == "Ready");
+        self.ready = ready.is_some_and(|(_, status, _)| status == "True");
+        self.ready_changed = ready.and_then(|(.., changed)| changed);
     }
 
-    /// Takes the ports of the containers, and the restart policy and ports of each init container.
-    #[doc(hidden)]
-    pub fn set_container_ports<'a, P: IntoIterator<Item = Port>>(
-        &mut self,
-        containers: impl IntoIterator<Item = Port>,
-        init_containers: impl IntoIterator<Item = (&'a str, P)>,
-    ) {
-        let sidecars = init_containers.into_iter().filter(|(restart_policy, _)| *restart_policy == "Always");
-        self.set_ports(containers.into_iter().chain(sidecars.flat_map(|(_, ports)| ports)));
-    }
-
-    /// Takes the ports of the containers, followed by those of the init containers that keep running.
+    /// Takes the ports of the containers, followed by those of the init containers whose restart policy is `Always`.
     ///
     /// Of ports with the same name and protocol, the first counts.
     pub fn set_ports(&mut self, ports: impl IntoIterator<Item = Port>) {

@@ -1,7 +1,7 @@
 //! How a Pod becomes an endpoint of a Service.
 
 use super::{Node, Pod, Service, ServicePort, TargetPort};
-use crate::model::{Address, AddressType, Conditions, Endpoint, Name, Port, Ports, Refusal, Target};
+use crate::model::{Address, AddressType, Conditions, Endpoint, Name, Port, Ports, RejectionReason, Target};
 
 /// Why a Pod has no endpoint.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,7 +21,7 @@ pub enum Unpublished {
     NodeMissing(Name),
     /// The API server would refuse the endpoint.
     #[error(transparent)]
-    Refused(#[from] Refusal),
+    Refused(#[from] RejectionReason),
 }
 
 impl Pod {
@@ -53,7 +53,7 @@ impl Pod {
         let ready = service.publish_not_ready || (self.ready && !self.deleting);
         let conditions = Conditions { ready, serving: self.ready, terminating: self.deleting };
         let ports = service.ports.iter().filter_map(|port| self.port(port)).collect();
-        Refusal::check(&endpoint, &ports)?;
+        RejectionReason::check(&endpoint, &ports)?;
         Ok((endpoint.with_conditions(conditions), ports))
     }
 

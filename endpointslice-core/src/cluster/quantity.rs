@@ -16,7 +16,8 @@ pub(super) fn millis(text: &str) -> Option<u64> {
         (1, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into())
     };
     let shift = exponent + 3 - i32::from(i16::try_from(fraction.len()).ok()?);
-    let (value, scale) = (digits.checked_mul(factor)?, 10u128.checked_pow(shift.unsigned_abs())?);
+    let value = digits.checked_mul(factor)?;
+    let scale = 10u128.checked_pow(shift.unsigned_abs())?;
     if shift < 0 { value.div_ceil(scale) } else { value.checked_mul(scale)? }.try_into().ok()
 }
 

@@ -28,6 +28,7 @@ impl Selector {
     pub const MAX_BYTES: usize = 16 * 1024;
 
     /// Its requirements, in the order in which they were given.
+    #[doc(hidden)]
     pub fn requirements(&self) -> impl Iterator<Item = Requirement<'_>> + Clone {
         self.0.lines().filter_map(Requirement::unpack)
     }
@@ -41,6 +42,7 @@ impl Selector {
     ///
     /// # Errors
     /// The first requirement that is no single pair, or that contradicts an earlier one.
+    #[doc(hidden)]
     pub fn to_pairs(&self) -> Result<Labels, Requirement<'_>> {
         let mut pairs = BTreeMap::new();
         for requirement in self.requirements() {

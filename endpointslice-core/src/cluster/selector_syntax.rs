@@ -144,7 +144,8 @@ impl<'a> Reader<'a> {
     /// Sorted and joined by commas.
     fn values(&mut self) -> Result<String, SelectorError> {
         self.take("an opening parenthesis", |token| token == "(")?;
-        let (mut values, mut commas_in_a_row) = (Vec::new(), 0);
+        let mut values = Vec::new();
+        let mut commas_in_a_row = 0;
         loop {
             // The API server reads commas in pairs, and wants more after a pair.
             let ends = if commas_in_a_row > 0 && commas_in_a_row % 2 == 0 { [",", ","] } else { [",", ")"] };

@@ -5,7 +5,6 @@ use crate::model::{Address, AddressType, Hints, Labels, Name, Protocol, Uid, Zon
 
 /// A Service.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Service {
     /// Its namespace.
     pub namespace: Name,
@@ -47,7 +46,6 @@ pub struct Service {
 
 /// A port of a Service.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct ServicePort {
     /// Its name, which may be empty.
     pub name: Name,
@@ -112,16 +110,20 @@ impl Service {
     }
 
     /// Sets `external_name` from `spec.type`.
+    #[doc(hidden)]
     pub fn set_type(&mut self, service_type: &str) {
         self.external_name = service_type == "ExternalName";
     }
 
     /// Sets `internal_local` and `external_local` from `spec.internalTrafficPolicy` and `spec.externalTrafficPolicy`.
+    #[doc(hidden)]
     pub fn set_traffic_policies(&mut self, internal: &str, external: &str) {
-        (self.internal_local, self.external_local) = (internal == "Local", external == "Local");
+        self.internal_local = internal == "Local";
+        self.external_local = external == "Local";
     }
 
     /// Sets `headless` and `families` from `spec.clusterIP` and `spec.ipFamilies`, either of which may be empty.
+    #[doc(hidden)]
     pub fn set_addressing<'a>(&mut self, cluster_ip: &str, ip_families: impl IntoIterator<Item = &'a str>) {
         self.headless = cluster_ip == "None";
         self.families = ip_families.into_iter().filter_map(AddressType::parse).collect();
@@ -200,14 +202,16 @@ impl Service {
     }
 
     /// Its `spec.trafficDistribution`, if that is known and not overruled.
-    pub(crate) fn effective_distribution(&self) -> Option<&Name> {
-        self.traffic_distribution
-            .as_ref()
-            .filter(|_| !self.auto_topology && self.unknown_distribution().is_none())
+    pub fn effective_distribution(&self) -> Option<&Name> {
+        if self.auto_topology || self.distribution_hints() == Hints::Off {
+            None
+        } else {
+            self.traffic_distribution.as_ref()
+        }
     }
 
     pub(crate) fn unknown_distribution(&self) -> Option<&Name> {
-        self.traffic_distribution.as_ref().filter(|_| self.distribution_hints() == Hints::Off)
+        if self.distribution_hints() == Hints::Off { self.traffic_distribution.as_ref() } else { None }
     }
 
     /// The hints that `spec.trafficDistribution` asks for.
@@ -223,7 +227,8 @@ impl Service {
 /// Whether a key is [`Selector::ANNOTATION`] but for case, punctuation, a domain or a few letters.
 fn is_near_selector_key(key: &str) -> bool {
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
-    let (whole, ours) = (letters(key), letters(Selector::ANNOTATION));
+    let whole = letters(key);
+    let ours = letters(Selector::ANNOTATION);
     let name = letters(key.rsplit('/').next().unwrap_or_default());
     strsim::levenshtein(&whole, &ours) <= 3
         || (whole.contains("endpointslice") && strsim::levenshtein(&name, "selector") <= 2)

@@ -6,15 +6,15 @@ use std::ops::{Index, IndexMut};
 
 use slab::Slab;
 
-/// Values addressed by typed four-byte ids, so that indexes over them stay small.
+/// Values addressed by typed four-byte ids, so that indexes over them stay small. `K` only names the ids.
 #[derive(Clone, Debug)]
-pub(crate) struct Arena<T>(Slab<T>);
+pub(crate) struct Arena<T, K = T>(Slab<T>, PhantomData<fn() -> K>);
 
 /// The place of a `T` in its arena. It is given out again after removal.
 pub(crate) struct Id<T>(u32, PhantomData<fn() -> T>);
 
-impl<T> Arena<T> {
-    pub(crate) fn insert(&mut self, value: T) -> Id<T> {
+impl<T, K> Arena<T, K> {
+    pub(crate) fn insert(&mut self, value: T) -> Id<K> {
         // Most Services have one slice for life, and a vector would start with room for four.
         if self.0.capacity() == 0 {
             self.0.reserve_exact(1);
@@ -23,30 +23,30 @@ impl<T> Arena<T> {
     }
 
     /// The id that the next value will get.
-    pub(crate) fn next_id(&self) -> Id<T> {
+    pub(crate) fn next_id(&self) -> Id<K> {
         Id(self.0.vacant_key() as u32, PhantomData)
     }
 
-    pub(crate) fn remove(&mut self, id: Id<T>) -> T {
+    pub(crate) fn remove(&mut self, id: Id<K>) -> T {
         self.0.remove(id.0 as usize)
     }
 
-    pub(crate) fn get(&self, id: Id<T>) -> Option<&T> {
+    pub(crate) fn get(&self, id: Id<K>) -> Option<&T> {
         self.0.get(id.0 as usize)
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (Id<T>, &T)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (Id<K>, &T)> {
         self.0.iter().map(|(at, value)| (Id(at as u32, PhantomData), value))
     }
 
     /// Every value once, from `start` to the end and then from the beginning.
-    pub(crate) fn cycle_from(&self, start: Option<Id<T>>) -> impl Iterator<Item = (Id<T>, &T)> {
+    pub(crate) fn cycle_from(&self, start: Option<Id<K>>) -> impl Iterator<Item = (Id<K>, &T)> {
         let start = start.map_or(0, |id| id.0);
         let ids = (start..self.0.capacity() as u32).chain(0..start).map(|at| Id(at, PhantomData));
         ids.filter_map(|id| Some((id, self.get(id)?)))
     }
 
-    pub(crate) fn ids(&self) -> Vec<Id<T>> {
+    pub(crate) fn ids(&self) -> Vec<Id<K>> {
         self.iter().map(|(id, _)| id).collect()
     }
 
@@ -59,22 +59,22 @@ impl<T> Arena<T> {
     }
 }
 
-impl<T> Default for Arena<T> {
+impl<T, K> Default for Arena<T, K> {
     fn default() -> Self {
-        Self(Slab::new())
+        Self(Slab::new(), PhantomData)
     }
 }
 
-impl<T> Index<Id<T>> for Arena<T> {
+impl<T, K> Index<Id<K>> for Arena<T, K> {
     type Output = T;
 
-    fn index(&self, id: Id<T>) -> &T {
+    fn index(&self, id: Id<K>) -> &T {
         &self.0[id.0 as usize]
     }
 }
 
-impl<T> IndexMut<Id<T>> for Arena<T> {
-    fn index_mut(&mut self, id: Id<T>) -> &mut T {
+impl<T, K> IndexMut<Id<K>> for Arena<T, K> {
+    fn index_mut(&mut self, id: Id<K>) -> &mut T {
         &mut self.0[id.0 as usize]
     }
 }

@@ -22,7 +22,9 @@ impl<K: Ord + Clone> Tally<K> {
 
     /// Adds `other`, `times` times over.
     pub(crate) fn merge(&mut self, other: &Self, times: isize) {
-        other.0.iter().for_each(|(key, count)| self.add(key, count * times));
+        for (key, count) in other.0.iter() {
+            self.add(key, count * times);
+        }
     }
 
     pub(crate) fn get(&self, key: &K) -> isize {

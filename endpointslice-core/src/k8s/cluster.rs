@@ -22,22 +22,24 @@ impl TryFrom<&api::Pod> for Pod {
     fn try_from(object: &api::Pod) -> Result<Self, ConversionError> {
         let meta = &object.metadata;
         let mut pod = Self::new(namespace(meta), name(meta)?);
-        (pod.uid, pod.labels) = (uid(&meta.uid), labels(&meta.labels));
+        pod.uid = uid(&meta.uid);
+        pod.labels = labels(&meta.labels);
         pod.deleting = meta.deletion_timestamp.is_some();
         if let Some(spec) = &object.spec {
             pod.node = optional(&spec.node_name);
-            (pod.hostname, pod.subdomain) = (optional(&spec.hostname), optional(&spec.subdomain));
-            let containers = spec.containers.iter().map(ports).collect::<Result<Vec<_>, _>>()?;
-            let init = spec
-                .init_containers
-                .iter()
-                .flatten()
-                .map(|init| Ok((text(&init.restart_policy), ports(init)?)));
-            pod.set_container_ports(containers.concat(), init.collect::<Result<Vec<_>, _>>()?);
+            pod.hostname = optional(&spec.hostname);
+            pod.subdomain = optional(&spec.subdomain);
+            let sidecars =
+                spec.init_containers.iter().flatten().filter(|init| text(&init.restart_policy) == "Always");
+            pod.set_ports(
+                spec.containers.iter().chain(sidecars).map(ports).collect::<Result<Vec<_>, _>>()?.concat(),
+            );
         }
         if let Some(status) = &object.status {
             pod.set_phase(text(&status.phase));
-            status.pod_ips.iter().flatten().for_each(|address| pod.add_address(&address.ip));
+            for address in status.pod_ips.iter().flatten() {
+                pod.add_address(&address.ip);
+            }
             pod.add_address(text(&status.pod_ip));
             let conditions = status.conditions.iter().flatten();
             pod.set_conditions(
@@ -54,9 +56,10 @@ impl TryFrom<&api::Service> for Service {
     fn try_from(object: &api::Service) -> Result<Self, ConversionError> {
         let meta = &object.metadata;
         let mut service = Self::new(namespace(meta), name(meta)?);
-        (service.uid, service.labels) = (uid(&meta.uid), labels(&meta.labels));
-        (service.created, service.deleting) =
-            (time(&meta.creation_timestamp), meta.deletion_timestamp.is_some());
+        service.uid = uid(&meta.uid);
+        service.labels = labels(&meta.labels);
+        service.created = time(&meta.creation_timestamp);
+        service.deleting = meta.deletion_timestamp.is_some();
         service.selector = object.spec.as_ref().map(|spec| labels(&spec.selector)).unwrap_or_default();
         service.set_annotations(
             meta.annotations.iter().flatten().map(|(key, value)| (key.as_str(), value.as_str())),
@@ -75,7 +78,8 @@ impl TryFrom<&api::Service> for Service {
                 None => (0, ""),
             };
             let target = TargetPort::from_api(number(port.port)?, number(target)?, named);
-            let (protocol, app_protocol) = (protocol(&port.protocol)?, optional(&port.app_protocol));
+            let protocol = protocol(&port.protocol)?;
+            let app_protocol = optional(&port.app_protocol);
             service.ports.push(ServicePort { name: text(&port.name).into(), protocol, app_protocol, target });
         }
         Ok(service)

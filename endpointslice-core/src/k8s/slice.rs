@@ -32,11 +32,13 @@ impl TryFrom<&api::EndpointSlice> for Slice {
     type Error = ConversionError;
 
     fn try_from(object: &api::EndpointSlice) -> Result<Self, ConversionError> {
-        let (meta, kind) = (&object.metadata, &object.address_type);
+        let meta = &object.metadata;
+        let kind = &object.address_type;
         let address_type = AddressType::parse(kind).ok_or_else(|| invalid("addressType", kind))?;
         let version = |text: Name| text.parse().map_err(|_| invalid("metadata.resourceVersion", text));
         let port = |port: &api::EndpointPort| {
-            let (protocol, app_protocol) = (protocol(&port.protocol)?, optional(&port.app_protocol));
+            let protocol = protocol(&port.protocol)?;
+            let app_protocol = optional(&port.app_protocol);
             Ok(Port { protocol, app_protocol, ..Port::from_stored(text(&port.name), port.port) })
         };
         Ok(Self {

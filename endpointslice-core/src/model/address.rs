@@ -5,7 +5,6 @@ use super::Name;
 
 /// The kind of address that a slice holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum AddressType {
     /// IPv4 addresses.
     Ipv4,
@@ -42,7 +41,6 @@ impl fmt::Display for AddressType {
 /// Text converts as older API servers read it: `010.001.000.009` is 10.1.0.9 and `::ffff:10.1.0.7` is IPv4.
 /// Text that is no IP address is taken as a domain name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Address {
     /// An IP address.
     Ip(IpAddr),

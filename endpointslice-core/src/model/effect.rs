@@ -4,7 +4,6 @@ use super::Endpoint;
 
 /// What a change to a slice does to traffic. That decides how long it may wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Effect {
     /// It takes traffic from an endpoint: `ready` or `serving` turns false, or such an endpoint goes.
     Withdraws,

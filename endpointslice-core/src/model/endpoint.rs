@@ -10,7 +10,6 @@ use super::{Address, AddressType, Name, Uid};
 
 /// An endpoint's state. Start from a constant, and set the fields for any other combination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Conditions {
     /// It should get new traffic.
     pub ready: bool,
@@ -29,6 +28,7 @@ impl Conditions {
     pub const DRAINING: Self = Self { ready: false, serving: true, terminating: true };
 
     /// Conditions as the API stores them, where absent `ready` and `serving` mean true.
+    #[doc(hidden)]
     pub fn from_api(ready: Option<bool>, serving: Option<bool>, terminating: Option<bool>) -> Self {
         Self {
             ready: ready.unwrap_or(true),
@@ -46,7 +46,6 @@ impl Default for Conditions {
 
 /// The object behind an endpoint: its `targetRef`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Target {
     /// Its API version. Pods are written without one.
     pub api_version: Option<Name>,
@@ -114,6 +113,7 @@ impl Endpoint {
     /// An endpoint read from a stored slice of `address_type`, for those who decode slices themselves.
     ///
     /// Unless `addresses` is exactly one address in canonical form, a plan rewrites the endpoint.
+    #[doc(hidden)]
     pub fn from_stored(address_type: AddressType, addresses: &[impl AsRef<str>]) -> Self {
         let first = addresses.first().map_or("", AsRef::as_ref);
         let (address, canonical) = match (address_type, first.parse()) {
@@ -189,7 +189,8 @@ impl Endpoint {
         for_zones: impl IntoIterator<Item = Name>,
         for_nodes: impl IntoIterator<Item = Name>,
     ) -> Self {
-        let (zones, nodes) = (SmallVec::from_iter(for_zones), SmallVec::from_iter(for_nodes));
+        let zones = SmallVec::from_iter(for_zones);
+        let nodes = SmallVec::from_iter(for_nodes);
         if *zones == *self.for_zones() && *nodes == *self.for_nodes() {
             return self;
         }
@@ -274,7 +275,10 @@ impl fmt::Debug for Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.address())?;
-        self.target().iter().try_for_each(|target| write!(f, " ({})", target.name))
+        match self.target() {
+            Some(target) => write!(f, " ({})", target.name),
+            None => Ok(()),
+        }
     }
 }
 

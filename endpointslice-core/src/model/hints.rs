@@ -47,7 +47,6 @@ pub struct Zones {
 
 /// How many ready endpoints a zone is due under [`Hints::Auto`].
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ZoneQuota {
     /// The zone.
     pub zone: Name,

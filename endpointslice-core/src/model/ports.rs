@@ -7,7 +7,6 @@ use super::Name;
 
 /// A port's transport protocol.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Protocol {
     /// TCP, the default.
     #[default]
@@ -41,7 +40,6 @@ impl Protocol {
 
 /// One port of a slice.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub struct Port {
     /// The name of the Service port that it serves. It may be empty.
     pub name: Name,
@@ -87,7 +85,10 @@ impl fmt::Display for Port {
             Some(number) => write!(f, "{number}/{}", self.protocol.as_str())?,
             None => write!(f, "*/{}", self.protocol.as_str())?,
         }
-        self.app_protocol.iter().try_for_each(|app_protocol| write!(f, " ({app_protocol})"))
+        match &self.app_protocol {
+            Some(app_protocol) => write!(f, " ({app_protocol})"),
+            None => Ok(()),
+        }
     }
 }
 

@@ -2,7 +2,6 @@ use super::{AddressType, Endpoint, Labels, Name, Ports, Uid};
 
 /// An EndpointSlice.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct Slice {
     /// Its namespace.
     pub namespace: Name,
@@ -72,7 +71,6 @@ impl Slice {
 
 /// An object whose deletion lets the garbage collector delete a slice.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct OwnerReference {
     /// Its API version.
     pub api_version: Name,

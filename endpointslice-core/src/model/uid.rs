@@ -28,7 +28,8 @@ const PATTERN: &[u8; 36] = b"xxxxxxxx-xxxx-4xxx-vxxx-xxxxxxxxxxxx";
 
 fn pack(text: &str) -> Option<Form> {
     let text: &[u8; 36] = text.as_bytes().try_into().ok()?;
-    let (mut bits, mut variant) = (0u128, None);
+    let mut bits = 0u128;
+    let mut variant = None;
     for (&expected, &digit) in PATTERN.iter().zip(text) {
         match (expected, digit) {
             (b'x', b'0'..=b'9') => bits = bits << 4 | u128::from(digit - b'0'),

@@ -8,7 +8,6 @@ use super::{Endpoint, Slice, differing, loses_traffic};
 
 /// One create, update or delete of a slice.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Write {
     /// What to do.
     pub verb: Verb,
@@ -33,7 +32,6 @@ pub enum Verb {
 
 /// Why a slice is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
 pub enum Reason {
     /// It does not belong to the present owner, so it is replaced.
     WrongOwner,
@@ -71,7 +69,8 @@ impl Write {
     pub fn changes(&self) -> Vec<Change<'_>> {
         let (before, after) = self.endpoints();
         let (old, new) = differing(before, after);
-        let (before, after) = (&before[old], &after[new]);
+        let before = &before[old];
+        let after = &after[new];
         let mut unmatched: HashMap<_, usize> =
             before.iter().enumerate().map(|(at, endpoint)| (endpoint.identity(), at)).collect();
         let mut changes = Vec::new();
@@ -94,11 +93,12 @@ impl Write {
     /// is an update that empties the slice.
     pub fn narrowed(&self) -> Option<Self> {
         if self.verb == Verb::Delete && !self.slice.endpoints.is_empty() {
-            let (slice, previous) =
-                (Slice { endpoints: Vec::new(), ..self.slice.clone() }, Some(self.slice.clone()));
+            let slice = Slice { endpoints: Vec::new(), ..self.slice.clone() };
+            let previous = Some(self.slice.clone());
             return Some(Self { verb: Verb::Update, slice, previous, reason: self.reason });
         }
-        let (previous, slice) = (self.previous.as_ref()?, &self.slice);
+        let previous = self.previous.as_ref()?;
+        let slice = &self.slice;
         let untimed = |slice: &Slice| slice.annotations.without(Slice::TRIGGER_TIME_ANNOTATION);
         let keeps_metadata = previous.labels == slice.labels && untimed(previous) == untimed(slice);
         let next: HashMap<_, _> = slice.endpoints.iter().map(|new| (new.identity(), new)).collect();
@@ -114,7 +114,8 @@ impl Write {
         if holds(previous) || (holds(slice) && keeps_metadata) {
             return None;
         }
-        let (labels, annotations) = (previous.labels.clone(), previous.annotations.clone());
+        let labels = previous.labels.clone();
+        let annotations = previous.annotations.clone();
         let slice = Slice { labels, annotations, ports, endpoints, ..slice.clone() };
         Some(Self { verb: self.verb, slice, previous: Some(previous.clone()), reason: Reason::Endpoints })
     }

@@ -21,7 +21,8 @@ fn backend(rng: &mut Rng, port_sets: u16) -> (Endpoint, Ports) {
 fn check(packer: &Packer) -> bool {
     let (families, due) = packer.parts();
     let Some(family) = families.iter().next() else { return false };
-    let (contents, backlog) = (family.contents(), family.backlog());
+    let contents = family.contents();
+    let backlog = family.backlog();
     let Some(few) = backlog.indexed_capacity(contents, packer.rules(), Creates::Allowed) else {
         return false;
     };
@@ -42,7 +43,9 @@ fn check(packer: &Packer) -> bool {
 fn the_index_has_the_sums_of_the_whole_backlog() {
     let mut checked = 0;
     for seed in 0..30 {
-        let (mut rng, mut packer, mut handles) = (Rng::with_seed(seed), Packer::default(), Vec::new());
+        let mut rng = Rng::with_seed(seed);
+        let mut packer = Packer::default();
+        let mut handles = Vec::new();
         let port_sets = [1, 2, 20, 400][rng.usize(..4)];
         packer.reset(
             Rules { max: rng.usize(1..5), small: rng.bool().then_some(1), ..Rules::default() },

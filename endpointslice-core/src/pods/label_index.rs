@@ -8,10 +8,9 @@
 
 use hashbrown::HashMap;
 
-use super::services::ServiceId;
-use super::store::PodId;
+use super::ids::{GroupId, PodId, ServiceId};
 use crate::cluster::{Operator, Requirement, Selector};
-use crate::collections::{Arena, Id, SortedSet};
+use crate::collections::{Arena, SortedSet};
 use crate::model::{Interner, Labels, Name};
 
 /// A requirement with more values is filed under its key alone.
@@ -19,7 +18,7 @@ const MOST_VALUES: usize = 4;
 /// A selector with more requirements names every key of its namespace at once.
 const MOST_KEYS: usize = 16;
 
-pub(super) type GroupId = Id<Group>;
+pub(super) type Groups = Arena<Group, Labels>;
 
 /// A namespace, and perhaps a label key in it, and perhaps that key's value.
 type Anchor = (Name, Option<Name>, Option<Name>);
@@ -43,7 +42,7 @@ struct Bucket {
 
 #[derive(Default)]
 pub(super) struct LabelIndex {
-    pub(super) groups: Arena<Group>,
+    pub(super) groups: Groups,
     by_labels: HashMap<(Name, Labels), GroupId>,
     buckets: HashMap<Anchor, Bucket>,
     /// The keys whose values groups hold, by namespace, and how many requirements name each. One that none names any
@@ -243,9 +242,10 @@ mod tests {
     fn a_long_selector_takes_no_more_entries_than_a_short_one() {
         let words: Vec<String> = (0..2000).map(|number| format!("w{number}")).collect();
         for text in [format!("k in ({})", words.join(",")), words.join(","), words.join("=,")] {
-            let (mut index, selector) = (LabelIndex::default(), text.parse().unwrap());
+            let mut index = LabelIndex::default();
+            let selector = text.parse().unwrap();
             index.name_keys(&"shop".into(), &selector);
-            index.add_service(Arena::default().next_id(), &"shop".into(), &selector);
+            index.add_service(Arena::<(), _>::default().next_id(), &"shop".into(), &selector);
             assert_eq!((index.buckets.len(), index.named_keys.len()), (1, 1));
         }
     }

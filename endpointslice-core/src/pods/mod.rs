@@ -1,5 +1,6 @@
 //! The source that turns Pods, Services and Nodes into sets and their endpoints.
 
+mod ids;
 mod label_index;
 mod label_values;
 mod nodes;
@@ -12,25 +13,20 @@ use std::time::Instant;
 
 use crate::cluster::{Node, Pod, Selector, Service, Unpublished};
 use crate::collections::SortedSet;
-use crate::model::{Interner, Labels, Name};
+use crate::model::{AddressType, Interner, Labels, Name};
 use crate::packing::Packer;
-use crate::publisher::{Checkpoint, Engine, List, Mode, Progress, SetId};
-use label_index::{GroupId, LabelIndex};
+use crate::publisher::{Checkpoint, Edit, Engine, List, Mode, Progress, SetId, When};
+use ids::{GroupId, PodId, ServiceId};
+use label_index::LabelIndex;
 use label_values::LabelValues;
 use nodes::Nodes;
-use services::{ServiceId, ServiceRecord, Services};
-use store::{PodId, PodRecord, PodStore};
-pub(crate) use warnings::Warning;
+pub(crate) use services::Config;
+use services::{ServiceRecord, Services};
+use store::{PodRecord, PodStore};
+pub use warnings::Finding;
 use warnings::{Topic, Warnings};
 
-pub(crate) struct Config {
-    pub(crate) managed_by: Name,
-    pub(crate) max_endpoints: usize,
-    pub(crate) delete_orphaned: bool,
-    pub(crate) annotated_only: bool,
-}
-
-/// Whether the time of a Pod's last readiness change is news to a Service.
+/// Whether the time of a Pod's last readiness change is new to a Service.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Transition {
     New,
@@ -70,8 +66,17 @@ fn is_annotated_and_ready(pod: &Pod, service: &Service, packer: &Packer) -> bool
 
 impl PodSource {
     pub(crate) fn new(config: Config) -> Self {
-        let (lists, pods, services, nodes, labels, zone_followers, annotated, warnings) = Default::default();
-        Self { config, lists, pods, services, nodes, labels, zone_followers, annotated, warnings }
+        Self {
+            config,
+            lists: Lists::default(),
+            pods: PodStore::default(),
+            services: Services::default(),
+            nodes: Nodes::default(),
+            labels: LabelIndex::default(),
+            zone_followers: SortedSet::default(),
+            annotated: BTreeMap::new(),
+            warnings: Warnings::default(),
+        }
     }
 
     pub(crate) fn start_pod_list(&mut self) {
@@ -156,7 +161,9 @@ impl PodSource {
         }
         let interner = publisher.interner();
         interner.share(&mut pod.namespace);
-        pod.node.iter_mut().chain(&mut pod.subdomain).for_each(|name| interner.share(name));
+        for name in pod.node.iter_mut().chain(&mut pod.subdomain) {
+            interner.share(name);
+        }
         interner.share_ports(&mut pod.ports);
         let (group, values) =
             same_labels.unwrap_or_else(|| self.group_for(&pod.namespace, &pod.labels, interner));
@@ -188,9 +195,7 @@ impl PodSource {
         }
         for &service in services.iter() {
             let transition = informed.binary_search(&service).map_or(Transition::New, |_| Transition::Known);
-            if let Some(set) = self.publish(&pod, service, transition, publisher) {
-                publisher.batch(set);
-            }
+            self.publish(&pod, service, transition, When::Batched, publisher);
         }
     }
 
@@ -201,7 +206,8 @@ impl PodSource {
     }
 
     fn remove_pod(&mut self, id: PodId, publisher: &mut Engine) {
-        let (pod, group) = (self.pod(id), self.pods.remove(id).group);
+        let pod = self.pod(id);
+        let group = self.pods.remove(id).group;
         for &service in self.labels.groups[group].services.clone().iter() {
             self.withdraw(&pod, service, publisher);
         }
@@ -214,47 +220,44 @@ impl PodSource {
         let ServiceRecord { service, set, .. } = &self.services.records[id];
         let was_ready = is_annotated_and_ready(pod, service, publisher.packer(*set));
         for endpoint in service.families.iter().filter_map(|&family| pod.bare_endpoint(service, family)) {
-            if publisher.retract(*set, &endpoint, None) {
-                publisher.batch(*set);
-                if service.is_annotated() {
-                    self.warnings.note_endpoints_changed(id, was_ready);
-                }
+            if publisher.apply(*set, [Edit::Remove(endpoint)], None, When::Batched) && service.is_annotated()
+            {
+                self.warnings.note_endpoints_changed(id, was_ready);
             }
         }
         self.warnings.set(id, Topic::Pod(pod.name.clone()), None);
     }
 
-    /// Brings a Service's endpoints for one Pod up to date. Returns its set, if they changed.
+    /// Brings a Service's endpoints for one Pod up to date.
     fn publish(
         &mut self,
         pod: &Pod,
         id: ServiceId,
         transition: Transition,
+        when: When,
         publisher: &mut Engine,
-    ) -> Option<SetId> {
-        let trigger = pod.ready_changed.filter(|_| transition == Transition::New && publisher.is_synced());
+    ) {
+        let trigger =
+            if transition == Transition::New && publisher.is_synced() { pod.ready_changed } else { None };
         let &ServiceRecord { ref service, set, .. } = &self.services.records[id];
         let node = pod.node.as_ref().and_then(|name| self.nodes.get(name));
-        let (mut changed, mut warning) = (false, None);
+        let mut warning = None;
         let was_ready = is_annotated_and_ready(pod, service, publisher.packer(set));
-        for &family in &service.families {
-            changed |= match pod.endpoint(service, node, family) {
-                Ok((endpoint, ports)) => publisher.desire(set, endpoint, ports, trigger),
-                Err(why) => {
-                    if !matches!(why, Unpublished::Finished | Unpublished::NoAddress(_)) {
-                        warning = Some(Warning::PodLeftOut(pod.name.clone(), why));
-                    }
-                    let endpoint = pod.bare_endpoint(service, family);
-                    endpoint.is_some_and(|endpoint| publisher.retract(set, &endpoint, trigger))
+        let edit = |&family: &AddressType| match pod.endpoint(service, node, family) {
+            Ok((endpoint, ports)) => Some(Edit::Put(endpoint, ports)),
+            Err(why) => {
+                if !matches!(why, Unpublished::Finished | Unpublished::NoAddress(_)) {
+                    warning = Some(Finding::PodLeftOut(pod.name.clone(), why));
                 }
-            };
-        }
+                pod.bare_endpoint(service, family).map(Edit::Remove)
+            }
+        };
+        let changed = publisher.apply(set, service.families.iter().filter_map(edit), trigger, when);
         self.warnings.set(id, Topic::Pod(pod.name.clone()), warning);
         if changed && service.is_annotated() {
             let withdraws = was_ready && !is_annotated_and_ready(pod, service, publisher.packer(set));
             self.warnings.note_endpoints_changed(id, withdraws);
         }
-        changed.then_some(set)
     }
 
     pub(crate) fn put_service(&mut self, mut service: Service, publisher: &mut Engine) {
@@ -273,15 +276,17 @@ impl PodSource {
         let was_ours = old.as_ref().is_some_and(|old| old.is_ours && old.service.uid == service.uid);
         let is_ours = services::is_ours(&service, was_ours, &self.config);
         if !is_ours && service.annotated_selector().is_none() {
-            return old.into_iter().for_each(|old| publisher.undeclare(old.set));
+            if let Some(old) = old {
+                publisher.undeclare(old.set);
+            }
+            return;
         }
         let mut told = old.as_ref().map(ServiceRecord::warnings).unwrap_or_default();
         told.retain(|warning| !untold.contains(warning));
         services::compact(&mut service, publisher.interner());
         let rules = services::rules(&service, &self.config, self.nodes.zones(), publisher.interner());
-        let set = publisher.set_for(&rules, Labels::default());
         let mode = if is_ours { services::mode(&service, &self.config) } else { Mode::Watching };
-        publisher.declare(set, rules, mode, service.created);
+        let set = publisher.declare(rules, Labels::default(), mode, service.created);
         let id = self.services.insert(ServiceRecord { service, set, seen, is_ours });
         for (topic, warning) in
             self.services.records[id].warnings().into_iter().filter(|it| !told.contains(it))
@@ -307,13 +312,14 @@ impl PodSource {
         }
         if service.is_annotated() {
             self.annotated.insert(id, publisher.checkpoint());
-            self.warnings.set(id, Topic::Annotation, Some(Warning::SelectsByAnnotation));
+            self.warnings.set(id, Topic::Annotation, Some(Finding::SelectsByAnnotation));
         }
         for former in self.labels.name_keys(&namespace, selector) {
             for &pod in former.pods.iter() {
                 let labels = self.pods.records[pod].values.unpack(&former.labels).collect();
                 let (group, values) = self.group_for(&namespace, &labels, publisher.interner());
-                (self.pods.records[pod].group, self.pods.records[pod].values) = (group, values);
+                self.pods.records[pod].group = group;
+                self.pods.records[pod].values = values;
                 self.labels.groups[group].pods.insert(pod);
                 publisher.interner().note_dropped();
             }
@@ -321,7 +327,8 @@ impl PodSource {
         for pod in self.labels.add_service(id, &namespace, selector) {
             let pod = self.pod(pod);
             let known = old.as_ref().is_none_or(|old| old.matches(&pod.labels));
-            self.publish(&pod, id, if known { Transition::Known } else { Transition::New }, publisher);
+            let transition = if known { Transition::Known } else { Transition::New };
+            self.publish(&pod, id, transition, When::Now, publisher);
         }
     }
 
@@ -344,7 +351,9 @@ impl PodSource {
     }
 
     pub(crate) fn put_node(&mut self, mut node: Node, publisher: &mut Engine) {
-        [&mut node.name].into_iter().chain(&mut node.zone).for_each(|name| publisher.interner().share(name));
+        for name in [&mut node.name].into_iter().chain(&mut node.zone) {
+            publisher.interner().share(name);
+        }
         self.set_node(&node.name.clone(), Some(node), publisher);
     }
 
@@ -354,9 +363,7 @@ impl PodSource {
         }
         for pod in self.nodes.set(name, node, self.lists.nodes.generation()) {
             for &service in self.labels.groups[self.pods.records[pod].group].services.clone().iter() {
-                if let Some(set) = self.publish(&self.pod(pod), service, Transition::Known, publisher) {
-                    publisher.make_due(set);
-                }
+                self.publish(&self.pod(pod), service, Transition::Known, When::Now, publisher);
             }
         }
     }
@@ -376,7 +383,7 @@ impl PodSource {
     }
 
     /// None comes before the lists are complete, since a Pod may be listed before its Node.
-    pub(crate) fn next_warning(&mut self, publisher: &Engine) -> Option<(&Service, Warning)> {
+    pub(crate) fn next_warning(&mut self, publisher: &Engine) -> Option<(&Service, Finding)> {
         let (id, warning) = if publisher.is_synced() { self.warnings.pop()? } else { return None };
         Some((&self.services.records[id].service, warning))
     }

@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use super::store::PodId;
+use super::ids::PodId;
 use crate::cluster::{Node, ZoneTally};
 use crate::collections::SortedSet;
 use crate::model::{Name, Zones};
@@ -58,9 +58,14 @@ impl Nodes {
             if record.node.as_ref().map(|old| &old.zone) != node.as_ref().map(|new| &new.zone) {
                 affected = record.pods.to_vec();
             }
-            record.node.iter().for_each(|old| self.tally.remove(old));
-            node.iter().for_each(|new| self.tally.add(new));
-            (record.node, self.tally_changed) = (node, true);
+            if let Some(old) = &record.node {
+                self.tally.remove(old);
+            }
+            if let Some(new) = &node {
+                self.tally.add(new);
+            }
+            record.node = node;
+            self.tally_changed = true;
         }
         if record.node.is_none() {
             self.drop_if_unused(name);

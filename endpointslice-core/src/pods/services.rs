@@ -2,17 +2,22 @@
 
 use hashbrown::HashMap;
 
-use super::Config;
-use super::warnings::{Topic, Warning};
+use super::ids::ServiceId;
+use super::warnings::{Finding, Topic};
 use crate::cluster::{Selector, Service};
-use crate::collections::{Arena, Id};
+use crate::collections::Arena;
 use crate::model::{Interner, Name, OwnerReference, Slice, Zones};
 use crate::packing::Rules;
 use crate::publisher::{ListGeneration, Mode, SetId};
 
 const HEADLESS_LABEL: &str = "service.kubernetes.io/headless";
 
-pub(super) type ServiceId = Id<ServiceRecord>;
+pub(crate) struct Config {
+    pub(crate) managed_by: Name,
+    pub(crate) max_endpoints: usize,
+    pub(crate) delete_orphaned: bool,
+    pub(crate) annotated_only: bool,
+}
 
 pub(super) struct ServiceRecord {
     pub(super) service: Service,
@@ -28,26 +33,31 @@ impl ServiceRecord {
     }
 
     pub(super) fn selector(&self) -> Option<Selector> {
-        self.service.effective_selector().filter(|_| self.selects_pods())
+        if self.selects_pods() { self.service.effective_selector() } else { None }
     }
 
     /// What is wrong with the Service itself.
-    pub(super) fn warnings(&self) -> Vec<(Topic, Warning)> {
-        let annotation = match self.service.annotated_selector() {
-            Some(_) if !self.service.is_annotated() => Some(Warning::AnnotationOverruled),
-            Some(Err(error)) => Some(Warning::InvalidSelector(error.clone())),
-            Some(Ok(_)) | None => None,
-        };
-        let unknown = self.service.unknown_distribution().filter(|_| self.selects_pods());
-        let unknown =
-            unknown.map(|value| (Topic::Distribution, Warning::UnknownTrafficDistribution(value.clone())));
-        annotation.map(|warning| (Topic::Annotation, warning)).into_iter().chain(unknown).collect()
+    pub(super) fn warnings(&self) -> Vec<(Topic, Finding)> {
+        let mut warnings = Vec::new();
+        match self.service.annotated_selector() {
+            Some(_) if !self.service.is_annotated() => {
+                warnings.push((Topic::Annotation, Finding::AnnotationOverruled))
+            }
+            Some(Err(error)) => warnings.push((Topic::Annotation, Finding::InvalidSelector(error.clone()))),
+            Some(Ok(_)) | None => {}
+        }
+        if self.selects_pods()
+            && let Some(value) = self.service.unknown_distribution()
+        {
+            warnings.push((Topic::Distribution, Finding::UnknownTrafficDistribution(value.clone())));
+        }
+        warnings
     }
 }
 
 #[derive(Default)]
 pub(super) struct Services {
-    pub(super) records: Arena<ServiceRecord>,
+    pub(super) records: Arena<ServiceRecord, Service>,
     by_name: HashMap<(Name, Name), ServiceId>,
 }
 
@@ -83,7 +93,9 @@ pub(super) fn compact(service: &mut Service, interner: &mut Interner) {
     } else {
         interner.labels(&service.selector)
     };
-    service.ports.iter_mut().for_each(|port| interner.share(&mut port.name));
+    for port in service.ports.iter_mut() {
+        interner.share(&mut port.name);
+    }
     service.ports.shrink_to_fit();
 }
 

@@ -6,14 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::label_index::{Group, GroupId};
+use super::ids::{GroupId, PodId};
+use super::label_index::Groups;
 use super::label_values::LabelValues;
 use crate::cluster::Pod;
-use crate::collections::{Arena, Id};
+use crate::collections::Arena;
 use crate::model::{Labels, Name, Ports, Uid};
 use crate::publisher::ListGeneration;
-
-pub(super) type PodId = Id<PodRecord>;
 
 /// A [`Pod`]. Its group has most of its labels.
 pub(super) struct PodRecord {
@@ -78,14 +77,14 @@ impl PodRecord {
         }
     }
 
-    pub(super) fn has_labels(&self, labels: &Labels, groups: &Arena<Group>) -> bool {
+    pub(super) fn has_labels(&self, labels: &Labels, groups: &Groups) -> bool {
         self.values
             .unpack(&groups[self.group].labels)
             .eq(labels.iter().map(|(key, value)| (key, value.as_str())))
     }
 
     /// The Pod, with its group's labels, which are as good as its own to any selector.
-    pub(super) fn unpack(&self, groups: &Arena<Group>) -> Pod {
+    pub(super) fn unpack(&self, groups: &Groups) -> Pod {
         let [hostname, subdomain] = self.dns.as_deref().cloned().unwrap_or_default();
         Pod {
             namespace: self.namespace.clone(),
@@ -113,7 +112,7 @@ impl PodRecord {
 
 #[derive(Default)]
 pub(super) struct PodStore {
-    pub(super) records: Arena<PodRecord>,
+    pub(super) records: Arena<PodRecord, Pod>,
     by_name: HashTable<PodId>,
     hasher: DefaultHashBuilder,
 }

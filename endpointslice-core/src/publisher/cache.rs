@@ -5,8 +5,8 @@
 
 use hashbrown::HashMap;
 
+use super::id::SetIndex;
 use super::list::{List, ListGeneration};
-use super::set_state::SetIndex;
 use crate::model::{Name, Slice, Uid};
 use crate::packing::{Handle, Tick};
 
@@ -127,13 +127,13 @@ impl SliceCache {
             return None;
         }
         let record = self.records.get_mut(key);
-        let is_news = |slice: &Slice| record.as_ref().is_none_or(|record| record.is_older_than(slice));
+        let is_newer = |slice: &Slice| record.as_ref().is_none_or(|record| record.is_older_than(slice));
         match event {
             CacheEvent::Watched(slice) => {
-                is_news(&slice).then_some(Update::Put { slice, since: None, listed: None })
+                is_newer(&slice).then_some(Update::Put { slice, since: None, listed: None })
             }
             CacheEvent::Read(slice, since) => {
-                is_news(&slice).then_some(Update::Put { slice, since: Some(since), listed: None })
+                is_newer(&slice).then_some(Update::Put { slice, since: Some(since), listed: None })
             }
             CacheEvent::Listed(slice, generation) => {
                 if let Some(record) = record {
@@ -152,8 +152,10 @@ impl SliceCache {
                 std::mem::replace(&mut record.ownership, Ownership::Deleted).gone(Some(since))
             }
             CacheEvent::WatchedDeletion(uid, version) => {
-                record
-                    .filter(|record| version > record.version || (!record.is_ours() && record.uid == uid))?;
+                let record = record?;
+                if version <= record.version && (record.is_ours() || record.uid != uid) {
+                    return None;
+                }
                 self.records.remove(key)?.ownership.gone(None)
             }
             CacheEvent::ListEnded(generation, version) => {
@@ -173,7 +175,8 @@ impl SliceCache {
         ownership: Ownership,
         listed: Option<ListGeneration>,
     ) {
-        let (old, version) = (self.records.get(&key), version.unwrap_or_default());
+        let old = self.records.get(&key);
+        let version = version.unwrap_or_default();
         let listed = listed.or(old.map(|old| old.listed)).unwrap_or_default();
         let last_version_ours = match (ownership, old) {
             (Ownership::Foreign | Ownership::Deleted, Some(old)) => old.last_version_ours,

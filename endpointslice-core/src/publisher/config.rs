@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::model::{Labels, Name, Slice};
+use crate::model::{Name, Slice};
 use crate::set::{Scheme, SettingsError};
 
 /// A [`Publisher`](super::Publisher)'s settings.
@@ -31,16 +31,8 @@ pub struct Config {
     /// How long a withdrawal waits for its own set's create, which a webhook may hold up for seconds. After that the
     /// set has two requests in flight. The default, `None`, is for as long as it takes.
     pub overtake_after: Option<Duration>,
-    /// Whether it stands in for kube-controller-manager: it sets trigger times, and knows no identity labels.
-    pub(crate) is_built_in: bool,
-}
-
-/// Tells a set from the publisher's others.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct SetKey {
-    pub(super) namespace: Name,
-    pub(super) service: Name,
-    pub(super) identity: Labels,
+    /// Whether each write replaces the trigger-time annotation, so that the cache need not keep it.
+    pub(crate) sets_trigger_times: bool,
 }
 
 impl Config {
@@ -56,13 +48,11 @@ impl Config {
             request_rate: 20.0,
             seed: 0,
             overtake_after: None,
-            is_built_in: false,
+            sets_trigger_times: false,
         }
     }
 
-    pub(super) fn scheme(&self) -> Result<Scheme, SettingsError> {
-        let mut scheme = Scheme::new(&self.managed_by, &self.service_label, &self.identity_labels)?;
-        scheme.takes_all = self.is_built_in;
-        Ok(scheme)
+    pub(crate) fn scheme(&self) -> Result<Scheme, SettingsError> {
+        Scheme::new(&self.managed_by, &self.service_label, &self.identity_labels)
     }
 }

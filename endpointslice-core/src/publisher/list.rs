@@ -25,7 +25,8 @@ impl List {
     }
 
     pub(crate) fn roll_back(&mut self) {
-        (self.open, self.complete) = (false, false);
+        self.open = false;
+        self.complete = false;
     }
 
     pub(crate) fn generation(&self) -> ListGeneration {

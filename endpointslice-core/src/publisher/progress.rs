@@ -9,12 +9,10 @@ pub struct Checkpoint(pub(super) Tick);
 
 /// How far a set's changes have got.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Progress {
     /// Some are still to be written.
     Pending,
     /// The server has refused some, and nothing else is left to write. They will be tried again.
-    #[non_exhaustive]
     Refused {
         /// The endpoints for which writes were refused.
         left_out: Vec<Rejected>,
@@ -29,7 +27,6 @@ pub enum Progress {
 
 /// What a set's slices hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Status {
     /// The number of endpoints.
     pub endpoints: usize,
@@ -37,17 +34,4 @@ pub struct Status {
     pub ready: usize,
     /// The number of slices.
     pub slices: usize,
-}
-
-/// New rules, or someone's edit of a slice, give changes that wait a later tick. A checkpoint must follow them.
-#[derive(Clone, Copy)]
-pub(super) struct Redated {
-    pub(super) from: Tick,
-    pub(super) to: Tick,
-}
-
-impl Redated {
-    pub(super) fn follow(self, checkpoint: Tick) -> Tick {
-        if self.from <= checkpoint { checkpoint.max(self.to) } else { checkpoint }
-    }
 }

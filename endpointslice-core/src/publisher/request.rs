@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-use super::notice::SetRef;
+use super::id::SetRef;
 use crate::model::{Effect, Name, Rejected, Slice, Write};
+use crate::packing::Urgency;
 
 /// One call to the API server. Its set gets no other until it is back in
 /// [`Publisher::handle_response`](super::Publisher::handle_response), but see
@@ -17,19 +18,18 @@ use crate::model::{Effect, Name, Rejected, Slice, Write};
 #[must_use]
 pub struct Request {
     pub(super) set: SetRef,
-    /// Shared with the set's [`InFlight`](super::work::InFlight), which so learns that it was dropped.
-    pub(super) action: Arc<Action>,
+    pub(super) action: Action,
+    /// Shared with the set, which so knows its own request, and learns when that is dropped.
+    pub(super) token: Arc<()>,
     pub(super) lane: Lane,
     pub(super) waited: Duration,
     pub(super) delays: SmallVec<[(Effect, Duration); 3]>,
     pub(super) size: f64,
-    /// It writes the slice of a previous owner.
-    pub(crate) replaces_owner: bool,
+    pub(super) replaces_owner: bool,
 }
 
 /// The kind of work that a request is, for a caller that keeps workers or tokens apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Lane {
     /// Its set has an endpoint to take traffic from.
     Withdrawal,
@@ -41,6 +41,14 @@ pub enum Lane {
 
 impl Lane {
     const ALL: &[Self] = &[Self::Withdrawal, Self::Ordinary, Self::Retry];
+
+    pub(super) fn of(urgency: Urgency) -> Self {
+        match urgency {
+            Urgency::Withdrawal => Self::Withdrawal,
+            Urgency::FirstReady | Urgency::Ordinary | Urgency::Passive => Self::Ordinary,
+            Urgency::Retry => Self::Retry,
+        }
+    }
 }
 
 /// The work that a caller has room for. The default is all.
@@ -77,14 +85,13 @@ impl Room {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     /// Make this write.
-    Write(Box<Write>),
+    Write(Arc<Write>),
     /// Get the slice of this name, in the Service's namespace.
     Read(Name),
 }
 
 /// How a request ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Outcome {
     /// The slice, as the server answered a create, an update or a read.
     Stored(Box<Slice>),
@@ -107,6 +114,19 @@ pub enum Outcome {
 }
 
 impl Request {
+    pub(super) fn new(set: SetRef, action: Action, line: Urgency) -> Self {
+        Self {
+            set,
+            action,
+            token: Arc::new(()),
+            lane: Lane::of(line),
+            waited: Duration::ZERO,
+            delays: SmallVec::new(),
+            size: 1.0,
+            replaces_owner: false,
+        }
+    }
+
     /// The set for which it is made.
     pub fn set(&self) -> &SetRef {
         &self.set
@@ -117,7 +137,16 @@ impl Request {
         &self.action
     }
 
+    /// Whether it touches the slice of a previous owner. If your cache of owners is stale, that may be the newer one.
+    ///
+    /// With a [reconciler](crate::reconciler), first read the Service, and answer [`Outcome::Failed`] unless its UID is
+    /// that of the set's owner.
+    pub fn replaces_owner(&self) -> bool {
+        self.replaces_owner
+    }
+
     /// The lane from which it came.
+    #[doc(hidden)]
     pub fn lane(&self) -> Lane {
         self.lane
     }

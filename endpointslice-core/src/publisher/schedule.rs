@@ -1,120 +1,138 @@
-//! Which set has the next turn, and when to wake.
+//! Which set has the next turn, and when to wake. There is one line of waiting sets for each urgency.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use super::id::SetIndex;
 use super::request::{Lane, Room};
-use super::set_state::SetIndex;
-use super::work::Turn;
 use crate::model::Name;
 use crate::packing::{Tick, Urgency};
 
-/// The lines in which sets wait, the most pressing first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Line {
-    Withdrawal,
-    FirstReady,
-    Ordinary,
-    Passive,
-    Retry,
+const LINES: [Urgency; 5] =
+    [Urgency::Withdrawal, Urgency::FirstReady, Urgency::Ordinary, Urgency::Passive, Urgency::Retry];
+
+/// How many turns in a row may go to more pressing lines while a set waits in this one.
+fn patience(line: Urgency) -> u32 {
+    match line {
+        Urgency::Withdrawal => u32::MAX,
+        Urgency::FirstReady => 4,
+        Urgency::Ordinary => 1,
+        Urgency::Passive => 7,
+        Urgency::Retry => 15,
+    }
 }
 
-/// A set's place in a line.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
-    pub(super) line: Line,
-    pub(super) since: Tick,
+/// What a set asks of the schedule.
+#[derive(Default)]
+pub(super) struct Wishes {
+    /// The line in which to wait for its next write or read.
+    pub(super) turn: Option<Urgency>,
+    pub(super) retry: Option<RetryWish>,
+    pub(super) deadline: Option<Instant>,
+}
+
+/// A place among the retries. The set keeps it through its other turns, or a busy set would never retry.
+#[derive(Clone, Copy)]
+pub(super) struct RetryWish {
+    /// Those who come within this time go before it.
+    pub(super) handicap: Duration,
+    /// Whether it could take the turn now.
+    pub(super) is_ready: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    line: Urgency,
+    since: Tick,
     key: (Tick, u64),
+}
+
+/// What one set has been granted.
+#[derive(Clone, Copy, Default)]
+struct Booking {
+    turn: Option<Place>,
+    retry: Option<Place>,
+    deadline: Option<Instant>,
 }
 
 #[derive(Default)]
 pub(super) struct Schedule {
-    lines: [BTreeMap<(Tick, u64), SetIndex>; Line::ALL.len()],
+    bookings: BTreeMap<SetIndex, Booking>,
+    lines: [BTreeMap<(Tick, u64), SetIndex>; LINES.len()],
     /// For each line, the turns that have gone to more pressing ones while it waited.
-    passed_over: [u32; Line::ALL.len()],
+    passed_over: [u32; LINES.len()],
     last_number: u64,
-    /// May hold deadlines that have lapsed. The set's own state decides.
-    timers: BTreeSet<(Instant, SetIndex)>,
-    /// When to see whether each request in flight was dropped.
-    checks: BTreeSet<(Instant, SetIndex)>,
-}
-
-impl Line {
-    const ALL: [Self; 5] = [Self::Withdrawal, Self::FirstReady, Self::Ordinary, Self::Passive, Self::Retry];
-
-    pub(super) fn lane(self) -> Lane {
-        match self {
-            Self::Withdrawal => Lane::Withdrawal,
-            Self::FirstReady | Self::Ordinary | Self::Passive => Lane::Ordinary,
-            Self::Retry => Lane::Retry,
-        }
-    }
-
-    /// How often in a row it may be passed over.
-    fn patience(self) -> u32 {
-        match self {
-            Self::Withdrawal => u32::MAX,
-            Self::FirstReady => 4,
-            Self::Ordinary => 1,
-            Self::Passive => 7,
-            Self::Retry => 15,
-        }
-    }
-}
-
-impl From<Urgency> for Line {
-    fn from(urgency: Urgency) -> Self {
-        match urgency {
-            Urgency::Withdrawal => Self::Withdrawal,
-            Urgency::FirstReady => Self::FirstReady,
-            Urgency::Ordinary => Self::Ordinary,
-            Urgency::Passive => Self::Passive,
-            Urgency::Retry => Self::Retry,
-        }
-    }
+    deadlines: BTreeSet<(Instant, SetIndex)>,
 }
 
 impl Schedule {
-    /// Makes every move from one turn to the next. Returns the turn that ends.
-    pub(super) fn move_to(&mut self, set: SetIndex, turn: &mut Turn, next: Turn) -> Turn {
-        match turn {
-            Turn::Queued(place) => self.leave(*place),
-            // Or each write would cost its caller a wake-up for nothing.
-            Turn::InFlight(request) => drop(self.checks.remove(&(request.check_at, set))),
-            Turn::Idle | Turn::Paused { .. } => {}
-        }
-        match &next {
-            Turn::Queued(place) => self.join(*place, set),
-            Turn::InFlight(request) => drop(self.checks.insert((request.check_at, set))),
-            Turn::Paused { until } => self.wake_at(*until, set),
-            Turn::Idle => {}
-        }
-        std::mem::replace(turn, next)
-    }
-
-    /// The place of one who comes `now`. Those who come within `handicap` go before it.
-    pub(super) fn place(&mut self, line: Line, now: Tick, handicap: Duration) -> Place {
-        self.last_number += 1;
-        Place { line, since: now, key: (Tick(now.0 + handicap.as_nanos() as u64), self.last_number) }
-    }
-
-    pub(super) fn join(&mut self, place: Place, set: SetIndex) {
-        self.lines[place.line as usize].insert(place.key, set);
-    }
-
-    pub(super) fn leave(&mut self, place: Place) {
-        self.lines[place.line as usize].remove(&place.key);
-    }
-
-    /// Puts a set in a line. It keeps its place if it is in that one already.
-    pub(super) fn enqueue(&mut self, set: SetIndex, turn: &mut Turn, line: Line, now: Tick) {
-        let since = match turn {
-            Turn::Queued(place) if place.line == line => return,
-            Turn::Queued(place) => place.since,
-            _ => now,
+    /// Gives a set what it wishes for. It keeps the places that it has and still wants.
+    pub(super) fn update(&mut self, set: SetIndex, wishes: Wishes, now: Tick) {
+        let old = self.cancel(set);
+        let turn = match (wishes.turn, old.turn) {
+            (Some(line), Some(place)) if place.line == line => Some(place),
+            (Some(line), Some(place)) => {
+                Some(Place { since: place.since, ..self.new_place(line, now, Duration::ZERO) })
+            }
+            (Some(line), None) => Some(self.new_place(line, now, Duration::ZERO)),
+            (None, _) => None,
         };
-        let place = Place { since, ..self.place(line, now, Duration::ZERO) };
-        self.move_to(set, turn, Turn::Queued(place));
+        let retry = wishes
+            .retry
+            .map(|wish| old.retry.unwrap_or_else(|| self.new_place(Urgency::Retry, now, wish.handicap)));
+        let may_retry = wishes.retry.is_some_and(|wish| wish.is_ready);
+        self.book(set, Booking { turn, retry, deadline: wishes.deadline }, may_retry);
+    }
+
+    /// Notes that a set makes a request in its turn from `line`. Returns since when it had waited.
+    pub(super) fn start(&mut self, set: SetIndex, line: Urgency, deadline: Option<Instant>) -> Option<Tick> {
+        let old = self.cancel(set);
+        let retry = if line == Urgency::Retry { None } else { old.retry };
+        self.book(set, Booking { turn: None, retry, deadline }, false);
+        self.passed_over[line as usize] = 0;
+        for (waiting, passed) in self.lines.iter().zip(&mut self.passed_over).skip(line as usize + 1) {
+            *passed = if waiting.is_empty() { 0 } else { passed.saturating_add(1) };
+        }
+        Some(old.turn.or(old.retry)?.since)
+    }
+
+    /// Notes that a set had nothing to do in its turn from `line`.
+    pub(super) fn pass(&mut self, set: SetIndex, line: Urgency) {
+        let retries = &self.lines[Urgency::Retry as usize];
+        let retry = self.bookings.get(&set).and_then(|booking| booking.retry);
+        let may_retry = retry.is_some_and(|place| retries.contains_key(&place.key));
+        let old = self.cancel(set);
+        let retry = if line == Urgency::Retry { None } else { old.retry };
+        self.book(set, Booking { turn: None, retry, ..old }, may_retry);
+    }
+
+    fn new_place(&mut self, line: Urgency, now: Tick, handicap: Duration) -> Place {
+        self.last_number += 1;
+        Place { line, since: now, key: (now.after(handicap), self.last_number) }
+    }
+
+    fn cancel(&mut self, set: SetIndex) -> Booking {
+        let booking = self.bookings.remove(&set).unwrap_or_default();
+        for place in booking.turn.into_iter().chain(booking.retry) {
+            self.lines[place.line as usize].remove(&place.key);
+        }
+        if let Some(deadline) = booking.deadline {
+            self.deadlines.remove(&(deadline, set));
+        }
+        booking
+    }
+
+    fn book(&mut self, set: SetIndex, booking: Booking, may_retry: bool) {
+        let retry = if may_retry { booking.retry } else { None };
+        for place in booking.turn.into_iter().chain(retry) {
+            self.lines[place.line as usize].insert(place.key, set);
+        }
+        if let Some(deadline) = booking.deadline {
+            self.deadlines.insert((deadline, set));
+        }
+        if booking.turn.is_some() || booking.retry.is_some() || booking.deadline.is_some() {
+            self.bookings.insert(set, booking);
+        }
     }
 
     /// The head of a line that has run out of patience, or else of the most pressing one.
@@ -122,40 +140,39 @@ impl Schedule {
         &self,
         room: &Room,
         namespace: impl Fn(SetIndex) -> &'a Name,
-    ) -> Option<(SetIndex, Line)> {
-        let open = Line::ALL.into_iter().filter(|line| room.is_open(line.lane()));
-        let head = |line: Line| {
-            self.lines[line as usize].values().copied().find(|&set| room.admits(line.lane(), namespace(set)))
+    ) -> Option<(SetIndex, Urgency)> {
+        let open = LINES.into_iter().filter(|&line| room.is_open(Lane::of(line)));
+        let head = |line: Urgency| {
+            self.lines[line as usize]
+                .values()
+                .copied()
+                .find(|&set| room.admits(Lane::of(line), namespace(set)))
         };
         let mut heads = open.filter_map(|line| Some((head(line)?, line)));
-        let is_owed = |&(_, line): &(SetIndex, Line)| self.passed_over[line as usize] >= line.patience();
+        let is_owed = |&(_, line): &(SetIndex, Urgency)| self.passed_over[line as usize] >= patience(line);
         heads.clone().rfind(is_owed).or_else(|| heads.next())
     }
 
-    pub(super) fn count_turn(&mut self, line: Line) {
-        self.passed_over[line as usize] = 0;
-        for (waiting, passed) in self.lines.iter().zip(&mut self.passed_over).skip(line as usize + 1) {
-            *passed = if waiting.is_empty() { 0 } else { passed.saturating_add(1) };
-        }
+    /// Whether a set waits for a turn, other than for a retry.
+    pub(super) fn is_queued(&self, set: SetIndex) -> bool {
+        self.bookings.get(&set).is_some_and(|booking| booking.turn.is_some())
     }
 
-    /// The sets that wait for a turn, other than for a retry.
+    /// How many do.
     pub(super) fn queued(&self) -> usize {
-        self.lines[..Line::Retry as usize].iter().map(BTreeMap::len).sum()
-    }
-
-    pub(super) fn wake_at(&mut self, deadline: Instant, set: SetIndex) {
-        self.timers.insert((deadline, set));
+        self.lines[..Urgency::Retry as usize].iter().map(BTreeMap::len).sum()
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        self.timers.first().into_iter().chain(self.checks.first()).map(|&(deadline, _)| deadline).min()
+        Some(self.deadlines.first()?.0)
     }
 
-    /// A set with a deadline that has come.
-    pub(super) fn pop_expired(&mut self, now: Instant) -> Option<SetIndex> {
-        let has_come =
-            |timers: &&mut BTreeSet<(Instant, SetIndex)>| timers.first().is_some_and(|&(at, _)| at <= now);
-        [&mut self.timers, &mut self.checks].into_iter().find(has_come)?.pop_first().map(|(_, set)| set)
+    /// The sets whose deadlines have come, the earliest first.
+    pub(super) fn expired(&self, now: Instant) -> impl Iterator<Item = SetIndex> {
+        self.deadlines.iter().take_while(move |(deadline, _)| *deadline <= now).map(|&(_, set)| set)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.bookings.is_empty() && self.deadlines.is_empty() && self.lines.iter().all(BTreeMap::is_empty)
     }
 }

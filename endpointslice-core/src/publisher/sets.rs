@@ -4,16 +4,19 @@ use std::ops::Index;
 
 use hashbrown::HashMap;
 
-use super::config::SetKey;
-use super::notice::SetId;
-use super::set_state::{SetIndex, SetState};
-use super::shared::Shared;
+use super::id::{SetId, SetIndex, SetKey};
+use super::set::SetState;
 use crate::collections::Arena;
 use crate::packing::Namer;
 
+struct Slot {
+    set: SetState,
+    is_dirty: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Sets {
-    states: Arena<SetState>,
+    slots: Arena<Slot, SetKey>,
     by_key: HashMap<SetKey, SetIndex>,
     /// The sets to review before the next output, in order of their first change.
     dirty: Vec<SetIndex>,
@@ -26,59 +29,70 @@ impl Sets {
     }
 
     pub(super) fn insert(&mut self, key: SetKey, namer: Namer) -> SetIndex {
-        self.last_generation = self.last_generation.wrapping_add(1);
-        let id = SetId { index: self.states.next_id(), generation: self.last_generation };
+        let id = self.new_id(self.slots.next_id());
         self.by_key.insert(key.clone(), id.index);
-        self.states.insert(SetState::new(id, key, namer))
+        self.slots.insert(Slot { set: SetState::new(id, key, namer), is_dirty: false })
+    }
+
+    pub(super) fn remove(&mut self, index: SetIndex) {
+        self.by_key.remove(&self.slots.remove(index).set.key());
     }
 
     /// Gives a set a new id, so that the old one reaches it no more.
-    pub(super) fn renew(&mut self, index: SetIndex) -> SetId {
+    pub(super) fn renew(&mut self, index: SetIndex) {
+        let id = self.new_id(index);
+        self.slots[index].set.set_id(id);
+    }
+
+    fn new_id(&mut self, index: SetIndex) -> SetId {
         self.last_generation = self.last_generation.wrapping_add(1);
-        self.states[index].set_generation(self.last_generation);
-        self.states[index].id()
+        SetId { index, generation: self.last_generation }
     }
 
     pub(super) fn get(&self, id: SetId) -> Option<&SetState> {
-        self.states.get(id.index).filter(|set| set.id() == id)
+        self.slots.get(id.index).map(|slot| &slot.set).filter(|set| set.id() == id)
     }
 
     pub(super) fn contains(&self, index: SetIndex) -> bool {
-        self.states.get(index).is_some()
+        self.slots.get(index).is_some()
     }
 
     /// The set, which will then be reviewed.
     pub(super) fn edit(&mut self, index: SetIndex) -> &mut SetState {
-        let set = &mut self.states[index];
-        if set.mark_dirty() {
+        let slot = &mut self.slots[index];
+        if !slot.is_dirty {
+            slot.is_dirty = true;
             self.dirty.push(index);
         }
-        set
+        &mut slot.set
     }
 
     /// The set, for a step that calls for no review.
     pub(super) fn edit_unmarked(&mut self, index: SetIndex) -> &mut SetState {
-        &mut self.states[index]
+        &mut self.slots[index].set
     }
 
-    pub(super) fn review(&mut self, shared: &mut Shared) {
-        for index in std::mem::take(&mut self.dirty) {
-            if !self.states[index].review(shared) {
-                self.by_key.remove(&self.states.remove(index).key());
-            }
+    pub(super) fn dirty(&self) -> &[SetIndex] {
+        &self.dirty
+    }
+
+    pub(super) fn take_dirty(&mut self) -> Vec<SetIndex> {
+        for &index in &self.dirty {
+            self.slots[index].is_dirty = false;
         }
+        std::mem::take(&mut self.dirty)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &SetState> {
-        self.states.iter().map(|(_, set)| set)
+        self.slots.iter().map(|(_, slot)| &slot.set)
     }
 
     pub(super) fn indexes(&self) -> Vec<SetIndex> {
-        self.states.ids()
+        self.slots.ids()
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.states.is_empty() && self.by_key.is_empty()
+        self.slots.is_empty() && self.by_key.is_empty()
     }
 }
 
@@ -86,6 +100,6 @@ impl Index<SetIndex> for Sets {
     type Output = SetState;
 
     fn index(&self, index: SetIndex) -> &SetState {
-        &self.states[index]
+        &self.slots[index].set
     }
 }

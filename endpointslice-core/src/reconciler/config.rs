@@ -3,7 +3,7 @@ use std::time::Duration;
 use crate::model::Name;
 use crate::{pods, publisher};
 
-/// A [`Reconciler`](super::Reconciler)'s settings. The defaults are kube-controller-manager's.
+/// A [`Reconciler`](super::Reconciler)'s settings. The defaults are the program's.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Config {
@@ -13,7 +13,7 @@ pub struct Config {
     pub max_endpoints: usize,
     /// How long changes that come from Pods are collected before they are written.
     pub batch_period: Duration,
-    /// The longest that a change which moves no traffic waits to share a write. The default, zero, turns pacing off. See
+    /// The longest that a change which moves no traffic waits to share a write. Zero turns pacing off. See
     /// [the publisher's](publisher::Config::passive_change_delay).
     pub passive_change_delay: Duration,
     /// See [the publisher's](publisher::Config::small_slices).
@@ -25,7 +25,7 @@ pub struct Config {
     /// Decides the names of new slices and the jitter of delays.
     pub seed: u64,
     /// How long a withdrawal waits for its own Service's create, which a webhook may hold up for seconds. After that the
-    /// Service has two requests in flight. The default, `None`, is for as long as it takes.
+    /// Service has two requests in flight. `None` is for as long as it takes.
     pub overtake_after: Option<Duration>,
     /// Which Services are ours.
     pub services: Services,
@@ -48,12 +48,12 @@ impl Default for Config {
             managed_by: "endpointslice-controller.k8s.io".into(),
             max_endpoints: 100,
             batch_period: Duration::ZERO,
-            passive_change_delay: Duration::ZERO,
+            passive_change_delay: Duration::from_millis(250),
             small_slices: true,
-            request_rate: 20.0,
+            request_rate: 100.0,
             delete_orphaned: false,
             seed: 0,
-            overtake_after: None,
+            overtake_after: Some(Duration::from_millis(100)),
             services: Services::All,
         }
     }
@@ -69,7 +69,7 @@ impl Config {
             request_rate: self.request_rate,
             seed: self.seed,
             overtake_after: self.overtake_after,
-            is_built_in: true,
+            sets_trigger_times: true,
             ..defaults
         }
     }

@@ -7,24 +7,24 @@
 
 mod config;
 mod notice;
-mod request;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crate::cluster::{Node, Pod, Service};
 use crate::model::{Endpoint, Name, Ports, Slice, Write};
+pub use crate::pods::Finding;
 use crate::pods::PodSource;
-pub use crate::publisher::{Action, Lane, Outcome, Room};
+pub use crate::publisher::{Action, Outcome, Request};
 use crate::publisher::{Engine, Progress};
+#[doc(hidden)]
+pub use crate::publisher::{Lane, Room};
 use crate::set::{self, SettingsError};
 pub use config::{Config, Services};
-pub use notice::{Finding, Notice, ServiceRef};
-pub use request::Request;
+pub use notice::{Notice, ServiceRef};
 
 /// The four watched kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Kind {
     /// Pods.
     Pod,
@@ -43,7 +43,7 @@ impl Kind {
 
 /// The present totals over all Services that get slices.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
+#[doc(hidden)]
 pub struct Figures {
     /// The desired endpoints.
     pub endpoints: usize,
@@ -63,7 +63,6 @@ pub struct Figures {
 
 /// How far an annotated Service has become ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum TakeOver {
     /// It is gone, or no annotation selects its Pods.
     NotAnnotated,
@@ -77,7 +76,6 @@ pub enum TakeOver {
 
 /// An object of one of the four watched kinds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Object {
     /// A Pod.
     Pod(Pod),
@@ -99,7 +97,7 @@ pub enum Object {
 ///    When a watch cannot resume, list that kind again.
 /// 3. After any input, call [`poll_ready`](Self::poll_ready). If it says yes, wait for a worker and for your rate
 ///    limit, and only then call [`poll_request`](Self::poll_request), so that the write carries the newest state.
-///    Give every request back to [`handle_response`](Self::handle_response).
+///    Heed [`Request::replaces_owner`], and give every request back to [`handle_response`](Self::handle_response).
 /// 4. Drain [`poll_notice`](Self::poll_notice), and poll again no later than [`poll_timeout`](Self::poll_timeout).
 pub struct Reconciler {
     config: Config,
@@ -113,7 +111,9 @@ impl Reconciler {
     /// # Errors
     /// If the managed-by value or the maximum slice size is invalid.
     pub fn new(config: Config, now: Instant) -> Result<Self, SettingsError> {
-        let mut publisher = Engine::new(config.for_publisher(), now)?;
+        let settings = config.for_publisher();
+        let scheme = settings.scheme()?.taking_all();
+        let mut publisher = Engine::new(settings, scheme, now);
         set::check_max(config.max_endpoints)?;
         publisher.hold(true);
         Ok(Self { pods: PodSource::new(config.for_pods()), publisher, config })
@@ -175,7 +175,7 @@ impl Reconciler {
     /// Takes the end of a request. One from another reconciler is ignored.
     pub fn handle_response(&mut self, now: Instant, request: Request, outcome: Outcome) {
         self.publisher.advance(now);
-        self.publisher.take_response(request.inner, outcome);
+        self.publisher.take_response(request, outcome);
     }
 
     /// Whether a Service waits for its turn.
@@ -184,6 +184,7 @@ impl Reconciler {
     }
 
     /// As [`poll_ready`](Self::poll_ready), for the work that there is room for.
+    #[doc(hidden)]
     pub fn poll_ready_in(&mut self, now: Instant, room: &Room) -> bool {
         self.pods.settle(now, &mut self.publisher);
         self.publisher.is_ready(room)
@@ -195,10 +196,10 @@ impl Reconciler {
     }
 
     /// As [`poll_request`](Self::poll_request), among the work that there is room for.
+    #[doc(hidden)]
     pub fn poll_request_in(&mut self, now: Instant, room: &Room) -> Option<Request> {
         self.pods.settle(now, &mut self.publisher);
-        let inner = self.publisher.next_request(room)?;
-        Some(Request { service: ServiceRef::of(inner.set().clone()), inner })
+        self.publisher.next_request(room)
     }
 
     /// When to poll again, if no input comes before. There is always such a time while a request is out.
@@ -208,12 +209,10 @@ impl Reconciler {
 
     /// The next thing worth an event, a log line or a metric.
     pub fn poll_notice(&mut self) -> Option<Notice> {
-        if let Some((service, warning)) = self.pods.next_warning(&self.publisher) {
-            return Some(Notice::of_pods(service, warning));
+        match self.pods.next_warning(&self.publisher) {
+            Some((service, finding)) => Some(Notice { service: service.into(), finding }),
+            None => self.publisher.next_notice().map(Notice::from),
         }
-        let notice = self.publisher.next_notice()?;
-        let service = self.pods.service(&notice.set.namespace, &notice.set.service);
-        Some(Notice::of_publisher(notice, service))
     }
 
     /// How far a Service whose annotation selects its Pods has become ours.
@@ -222,16 +221,14 @@ impl Reconciler {
     /// the object. kube-controller-manager no longer updates it.
     pub fn poll_take_over(&mut self, now: Instant, service: &ServiceRef) -> TakeOver {
         self.pods.settle(now, &mut self.publisher);
-        let is_same =
-            self.pods.service(&service.namespace, &service.name).is_some_and(|it| it.uid == service.uid);
-        match self
-            .pods
-            .take_over_progress(&service.namespace, &service.name, &self.publisher)
-            .filter(|_| is_same)
-        {
+        let ServiceRef { namespace, name, uid } = service;
+        if self.pods.service(namespace, name).is_none_or(|it| it.uid != *uid) {
+            return TakeOver::NotAnnotated;
+        }
+        match self.pods.take_over_progress(namespace, name, &self.publisher) {
             Some(Progress::Published(_) | Progress::Refused { rest_is_stored: true, .. }) => TakeOver::Done,
             Some(_) => TakeOver::Pending,
-            None if is_same && self.pods.is_orphaned(&service.namespace, &service.name) => TakeOver::Orphaned,
+            None if self.pods.is_orphaned(namespace, name) => TakeOver::Orphaned,
             None => TakeOver::NotAnnotated,
         }
     }
@@ -247,9 +244,11 @@ impl Reconciler {
     }
 
     /// Adds up the figures, in time proportional to the number of Services.
+    #[doc(hidden)]
     pub fn figures(&mut self, now: Instant) -> Figures {
         self.pods.settle(now, &mut self.publisher);
-        let (queued, oldest_waiting) = (self.publisher.queued(), self.publisher.oldest_waiting());
+        let queued = self.publisher.queued();
+        let oldest_waiting = self.publisher.oldest_waiting();
         let mut figures = Figures {
             queued,
             oldest_waiting,
@@ -273,7 +272,7 @@ impl Reconciler {
     /// The slices in it lack the trigger-time annotation, which is set at the moment of writing.
     pub fn preview(&mut self, now: Instant) -> Vec<(ServiceRef, Vec<Write>)> {
         self.pods.settle(now, &mut self.publisher);
-        self.publisher.preview().into_iter().map(|(set, writes)| (ServiceRef::of(set), writes)).collect()
+        self.publisher.preview().into_iter().map(|(set, writes)| ((&set).into(), writes)).collect()
     }
 
     /// Whether all four kinds have been listed in full.
@@ -282,6 +281,7 @@ impl Reconciler {
     }
 
     /// Whether nothing is held for any object, as after all have been deleted.
+    #[doc(hidden)]
     pub fn is_empty(&self) -> bool {
         self.pods.is_empty() && self.publisher.is_empty()
     }

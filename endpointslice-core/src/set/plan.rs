@@ -3,13 +3,13 @@
 use hashbrown::hash_map::Entry;
 use hashbrown::{HashMap, HashSet};
 
-use super::{Refusals, SliceSet};
-use crate::model::{Endpoint, Identity, Name, Ports, Refusal, Rejected, Slice, Write};
+use super::refusals::Refusals;
+use super::settings::SliceSet;
+use crate::model::{Endpoint, Identity, Name, Ports, Rejected, RejectionReason, Slice, Write};
 use crate::packing::{Creates, Namer, Packer, Rules, Tick, Writable, scramble};
 
 /// The writes that bring a set of slices to the desired endpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Plan {
     /// Apply these in order, and plan again after a failure.
     ///
@@ -34,18 +34,6 @@ impl SliceSet {
         self.plan_around(&Refusals::default(), desired, existing)
     }
 
-    /// Plans what can be done while the server refuses creates, as under a quota.
-    ///
-    /// Endpoints are still withdrawn and updated, and others go where there is room. The rest wait.
-    #[must_use]
-    pub fn plan_without_creates(
-        &self,
-        desired: impl IntoIterator<Item = (Endpoint, Ports)>,
-        existing: impl IntoIterator<Item = Slice>,
-    ) -> Plan {
-        self.plan_around(&Refusals { creates: true, ..Refusals::default() }, desired, existing)
-    }
-
     /// Plans what can still be done after `refusals`. The endpoints that were refused are among the rejected.
     ///
     /// Before you note a refused update, try its [narrowed](Write::narrowed) form.
@@ -59,19 +47,9 @@ impl SliceSet {
         self.plan_under(self.rules.clone(), refusals, desired, existing)
     }
 
-    /// Plans the removal of all the set's slices, placeholders too.
+    /// Plans the removal of all the set's slices, placeholders too, as far as `refusals` allow.
     #[must_use]
-    pub fn plan_removal(&self, existing: impl IntoIterator<Item = Slice>) -> Plan {
-        self.plan_removal_around(&Refusals::default(), existing)
-    }
-
-    /// Plans what can still be removed after `refusals`.
-    #[must_use]
-    pub fn plan_removal_around(
-        &self,
-        refusals: &Refusals,
-        existing: impl IntoIterator<Item = Slice>,
-    ) -> Plan {
+    pub fn plan_removal(&self, refusals: &Refusals, existing: impl IntoIterator<Item = Slice>) -> Plan {
         self.plan_under(self.rules.without_placeholders(), refusals, [], existing)
     }
 
@@ -85,15 +63,16 @@ impl SliceSet {
         let mut given = HashMap::new();
         for (endpoint, ports) in desired {
             let hinted = self.rules.hints.apply(endpoint.clone().regular());
-            let checked =
-                Refusal::check(&hinted, &ports).and_then(|()| match given.entry(Identity(hinted.clone())) {
+            let checked = RejectionReason::check(&hinted, &ports).and_then(|()| {
+                match given.entry(Identity(hinted.clone())) {
                     Entry::Occupied(first) if first.key().0 == hinted && *first.get() == ports => Ok(()),
-                    Entry::Occupied(_) => Err(Refusal::Repeated),
+                    Entry::Occupied(_) => Err(RejectionReason::Repeated),
                     Entry::Vacant(slot) => {
                         take(hinted, slot.insert(ports).clone());
                         Ok(())
                     }
-                });
+                }
+            });
             rejected.extend(checked.err().map(|reason| Rejected { endpoint, reason }));
         }
         rejected

@@ -1,6 +1,6 @@
 //! The labels by which a slice is found to be in a set.
 
-use super::{SettingsError, SliceSet, require};
+use super::error::{SettingsError, require};
 use crate::model::{Labels, Name, Slice, syntax};
 
 /// Lists a slice's identity label keys, so that a set with fewer of them does not take it for its own.
@@ -16,7 +16,7 @@ pub(crate) struct Scheme {
     /// The value of [`IDENTITY_ANNOTATION`].
     pub(super) annotation: Option<Name>,
     /// It takes a slice whatever identity labels that lists, as kube-controller-manager would.
-    pub(crate) takes_all: bool,
+    takes_all: bool,
 }
 
 impl Scheme {
@@ -45,9 +45,13 @@ impl Scheme {
         })
     }
 
+    pub(crate) fn taking_all(self) -> Self {
+        Self { takes_all: true, ..self }
+    }
+
     /// The Service and the identity labels of the set that `slice` is in, if it is in one.
     pub(crate) fn set_of(&self, slice: &Slice) -> Option<(Name, Labels)> {
-        let listed = slice.annotations.get(IDENTITY_ANNOTATION).filter(|_| !self.takes_all);
+        let listed = if self.takes_all { None } else { slice.annotations.get(IDENTITY_ANNOTATION) };
         if slice.labels.get(Slice::MANAGED_BY_LABEL) != Some(&self.managed_by)
             || listed.is_some_and(|listed| Some(listed) != self.annotation.as_ref())
         {
@@ -56,12 +60,8 @@ impl Scheme {
         Some((slice.labels.get(&self.service_label)?.clone(), self.identity(&slice.labels)?))
     }
 
-    /// The identity labels of a set, which must have this scheme.
-    pub(crate) fn identity_of(&self, set: &SliceSet) -> Result<Labels, SettingsError> {
-        self.identity(&set.selector).filter(|_| set.scheme == *self).ok_or(SettingsError::OtherPublisher)
-    }
-
-    fn identity(&self, labels: &Labels) -> Option<Labels> {
+    /// The values of its identity keys, if `labels` has them all.
+    pub(super) fn identity(&self, labels: &Labels) -> Option<Labels> {
         self.identity_keys.iter().map(|key| Some((key, labels.get(key)?))).collect()
     }
 }

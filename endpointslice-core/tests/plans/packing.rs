@@ -1,6 +1,6 @@
 //! Which slices get written, case by case.
 
-use endpointslice_core::{AddressType, Endpoint, Port, Ports, Reason, Verb};
+use endpointslice_core::{AddressType, Endpoint, Port, Ports, Reason, Refusals, Verb};
 
 use crate::fixtures::{
     Desired, Store, builder, desired, endpoint, outline, owner, ports, set, slice, unready,
@@ -130,7 +130,7 @@ fn the_placeholder_and_the_first_slice_are_the_same_object() {
     let steps = [0..0, 0..1, 0..0].map(|numbers| outline(&store.sync(&set, &desired(numbers))));
     assert_eq!(steps, [["create 0"], ["update 1"], ["update 0"]]);
     assert!(store.slices()[0].ports.is_empty());
-    assert_eq!(outline(&set.plan_removal(store.slices())), ["delete 0"]);
+    assert_eq!(outline(&set.plan_removal(&Refusals::default(), store.slices())), ["delete 0"]);
 }
 
 #[test]
@@ -170,7 +170,9 @@ fn names_follow_the_seed_and_avoid_other_peoples_slices() {
 
 #[test]
 fn without_creates_the_dead_are_still_withdrawn() {
-    let plan = set(2).plan_without_creates(desired(1..5), [slice("a", 0..4)]);
+    let mut refusals = Refusals::default();
+    refusals.note(&set(2).plan(desired(0..1), []).writes[0], Vec::new());
+    let plan = set(2).plan_around(&refusals, desired(1..5), [slice("a", 0..4)]);
     assert_eq!(outline(&plan), ["update 3"]);
 }
 

@@ -1,12 +1,12 @@
 //! Bad endpoints and bad settings.
 
 use endpointslice_core::{
-    Address, Endpoint, OwnerReference, Port, Ports, Refusal, SettingsError, Slice, SliceSet, Uid,
+    Address, Endpoint, OwnerReference, Port, Ports, RejectionReason, SettingsError, Slice, SliceSet, Uid,
 };
 
 use crate::fixtures::{builder, endpoint, outline, owner, ports, set, unready};
 
-fn refusal(bad: Endpoint, bad_ports: Ports) -> Refusal {
+fn refusal(bad: Endpoint, bad_ports: Ports) -> RejectionReason {
     let mut plan = set(100).plan([(endpoint(7), ports(80)), (bad.clone(), bad_ports)], []);
     assert_eq!((outline(&plan), &plan.rejected[0].endpoint), (vec!["create 1".to_owned()], &bad));
     plan.rejected.remove(0).reason
@@ -25,7 +25,10 @@ fn special_addresses_are_rejected_and_block_no_other() {
         "ff12::1",
         "::ffff:127.0.0.1",
     ] {
-        assert!(matches!(refusal(Endpoint::new(text), ports(80)), Refusal::SpecialAddress(_)), "{text}");
+        assert!(
+            matches!(refusal(Endpoint::new(text), ports(80)), RejectionReason::SpecialAddress(_)),
+            "{text}"
+        );
     }
 }
 
@@ -33,26 +36,26 @@ fn special_addresses_are_rejected_and_block_no_other() {
 fn malformed_names_are_rejected_with_the_cause() {
     let on_port_80 = |endpoint: Endpoint| refusal(endpoint, ports(80));
     for text in ["", "nodot", "Upper.example.com", "a..b", "10.0.0.1:80", "ü.example"] {
-        assert_eq!(on_port_80(Endpoint::new(text)), Refusal::Address(text.into()));
+        assert_eq!(on_port_80(Endpoint::new(text)), RejectionReason::Address(text.into()));
     }
-    assert_eq!(on_port_80(endpoint(0).with_hostname("a.b")), Refusal::Hostname("a.b".into()));
-    assert_eq!(on_port_80(endpoint(0).with_node("")), Refusal::NodeName("".into()));
-    assert_eq!(on_port_80(endpoint(0).with_zone_hints(["a b"])), Refusal::HintedZone("a b".into()));
-    assert_eq!(on_port_80(endpoint(0).with_node_hints(["a", "a"])), Refusal::HintList);
+    assert_eq!(on_port_80(endpoint(0).with_hostname("a.b")), RejectionReason::Hostname("a.b".into()));
+    assert_eq!(on_port_80(endpoint(0).with_node("")), RejectionReason::NodeName("".into()));
+    assert_eq!(on_port_80(endpoint(0).with_zone_hints(["a b"])), RejectionReason::HintedZone("a b".into()));
+    assert_eq!(on_port_80(endpoint(0).with_node_hints(["a", "a"])), RejectionReason::HintList);
     assert_eq!(
         refusal(endpoint(0), [Port::new("", 1), Port::new("", 2)].into()),
-        Refusal::PortName("".into())
+        RejectionReason::PortName("".into())
     );
     assert_eq!(
         refusal(endpoint(0), [Port::new("a", 1).with_app_protocol("a/b/c")].into()),
-        Refusal::AppProtocol("a/b/c".into())
+        RejectionReason::AppProtocol("a/b/c".into())
     );
 }
 
 #[test]
 fn a_mistyped_ip_address_is_not_taken_for_a_domain_name() {
     for text in ["10.0.0.256", "10.0.0", "10.0.0.1.5"] {
-        assert_eq!(refusal(Endpoint::new(text), ports(80)), Refusal::Address(text.into()));
+        assert_eq!(refusal(Endpoint::new(text), ports(80)), RejectionReason::Address(text.into()));
     }
 }
 
@@ -60,8 +63,8 @@ fn a_mistyped_ip_address_is_not_taken_for_a_domain_name() {
 fn a_backend_given_twice_counts_once_and_a_contradiction_is_reported() {
     let twice = set(100).plan([(endpoint(0), ports(80)), (endpoint(0), ports(80))], []);
     assert_eq!((outline(&twice), twice.rejected), (vec!["create 1".to_owned()], vec![]));
-    assert_eq!(refusal(unready(endpoint(7)), ports(80)), Refusal::Repeated);
-    assert_eq!(refusal(endpoint(7), ports(443)), Refusal::Repeated);
+    assert_eq!(refusal(unready(endpoint(7)), ports(80)), RejectionReason::Repeated);
+    assert_eq!(refusal(endpoint(7), ports(443)), RejectionReason::Repeated);
 }
 
 #[test]

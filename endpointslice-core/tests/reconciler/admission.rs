@@ -1,8 +1,9 @@
 //! Policies and webhooks: a refusal costs only what was refused, and no verdict outlives its cause.
 
 use endpointslice_core::cluster::Unpublished;
+use endpointslice_core::publisher::Finding as SlicesFinding;
 use endpointslice_core::reconciler::{Finding, Lane, Object, Outcome, Room};
-use endpointslice_core::{Address, Refusal, Verb};
+use endpointslice_core::{Address, RejectionReason, Verb};
 
 use crate::objects::{labels, pod, service, unready, with};
 use crate::world::{World, ms, outline, write_of};
@@ -26,7 +27,7 @@ fn a_forbidden_address_holds_up_no_withdrawal_and_no_other_pod_and_is_named() {
     world.remove(Object::Pod(pod("web", 0)));
     assert_eq!(outline(&world.settle()), ["update 4", "update 2", "update 4", "update 3"]);
     assert_eq!(ready(&world), [1, 2, 4]);
-    let denied = Unpublished::Refused(Refusal::Denied("forbidden".into()));
+    let denied = Unpublished::Refused(RejectionReason::Denied("forbidden".into()));
     assert!(world.findings.contains(&Finding::PodLeftOut("web-3".into(), denied)));
 
     world.pod(unready(pod("web", 1)));
@@ -171,7 +172,12 @@ fn an_altered_slice_is_offered_again_on_any_change_and_by_a_timer_but_in_no_loop
         world.server.forces_ready = true;
         world.pod(unready(pod("web", 0)));
         assert_eq!(world.run_for(ms(300_000)).len(), 11);
-        assert!(world.findings.iter().any(|finding| matches!(finding, Finding::TrafficAltered(_))));
+        assert!(
+            world
+                .findings
+                .iter()
+                .any(|finding| matches!(finding, Finding::Slices(SlicesFinding::TrafficAltered(_))))
+        );
         world.server.admit_all();
         nudge(&mut world);
         world.run_for(ms(limit));

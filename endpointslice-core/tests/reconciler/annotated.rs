@@ -1,6 +1,7 @@
 //! Services whose selector is in their annotation.
 
 use endpointslice_core::cluster::{Selector, SelectorError, Service};
+use endpointslice_core::publisher::Finding as SlicesFinding;
 use endpointslice_core::reconciler::{Finding, Object, ServiceRef, Services, TakeOver};
 use endpointslice_core::{Labels, Verb};
 
@@ -126,7 +127,10 @@ fn losing_the_annotation_is_losing_a_selector() {
         world.settle();
         world.service(annotated(None));
         assert_eq!(world.settle().len(), usize::from(delete_orphaned));
-        assert_eq!(world.findings.contains(&Finding::SelectorRemoved), !delete_orphaned);
+        assert_eq!(
+            world.findings.contains(&Finding::Slices(SlicesFinding::SelectorRemoved)),
+            !delete_orphaned
+        );
     }
 }
 

@@ -1,11 +1,12 @@
 //! Responses, watch events and lists that overtake each other.
 
 use endpointslice_core::Labels;
-use endpointslice_core::reconciler::{Config, Finding, Kind, Object, Reconciler};
+use endpointslice_core::publisher::Finding as SlicesFinding;
+use endpointslice_core::reconciler::{Finding, Kind, Object, Reconciler};
 
 use crate::objects::{pod, service, unready, with};
 use crate::server::KINDS;
-use crate::world::{World, ms, outline};
+use crate::world::{World, ms, outline, plain};
 
 /// Makes one write whose watch event is not yet delivered.
 fn write_unseen(world: &mut World) {
@@ -17,7 +18,7 @@ fn write_unseen(world: &mut World) {
 #[test]
 fn nothing_is_written_until_all_four_kinds_are_listed() {
     let now = std::time::Instant::now();
-    let mut reconciler = Reconciler::new(Config::default(), now).unwrap();
+    let mut reconciler = Reconciler::new(plain(), now).unwrap();
     for kind in KINDS {
         assert!(reconciler.poll_request(now).is_none());
         reconciler.handle_list_start(kind);
@@ -40,7 +41,12 @@ fn late_watch_events_do_not_undo_our_writes() {
         world.now += ms(5000);
         assert!(world.poll().is_none());
     }
-    assert!(!world.findings.iter().any(|finding| matches!(finding, Finding::ForeignEdit(_))));
+    assert!(
+        !world
+            .findings
+            .iter()
+            .any(|finding| matches!(finding, Finding::Slices(SlicesFinding::ForeignEdit(_))))
+    );
 }
 
 #[test]
@@ -136,5 +142,5 @@ fn a_stale_cache_does_not_delete_the_slices_of_a_newer_namesake() {
     })));
     world.deliver(3);
     world.now += ms(2000);
-    assert!(world.poll().unwrap().needs_service_check());
+    assert!(world.poll().unwrap().replaces_owner());
 }

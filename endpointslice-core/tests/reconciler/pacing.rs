@@ -7,7 +7,7 @@ use endpointslice_core::reconciler::{Config, Object};
 use endpointslice_core::{Effect, Port, Slice, Verb};
 
 use crate::objects::{deleting, labels, pod, service, unready, with};
-use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms, outline, write_of};
+use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms, outline, plain, write_of};
 
 fn web(number: u32) -> Pod {
     pod("web", number)
@@ -149,7 +149,7 @@ fn a_change_to_the_service_ends_all_waiting() {
 #[test]
 fn a_batch_period_alone_times_the_writes() {
     let both = |it: &mut Config| (it.batch_period, it.passive_change_delay) = (ms(500), PASSIVE_DELAY);
-    let mut world = World::web_under(2, with(Config::default(), both));
+    let mut world = World::web_under(2, with(plain(), both));
     let steps = [unready(web(2)), web(2), deleting(web(2))];
     assert_eq!(steps.map(|pod| wait_for(&mut world, pod)), [ms(500); 3]);
 }

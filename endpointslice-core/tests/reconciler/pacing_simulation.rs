@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use endpointslice_core::cluster::{Pod, Service};
-use endpointslice_core::reconciler::{Config, Object};
+use endpointslice_core::reconciler::Object;
 use endpointslice_core::{Change, Conditions, Name, Verb};
 use fastrand::Rng;
 
 use crate::objects::{deleting, pod, service, unready, with};
 use crate::simulation::for_each_seed;
-use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms};
+use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms, plain};
 
 type States = BTreeMap<Name, Conditions>;
 
@@ -104,7 +104,7 @@ fn run(seed: u64) {
         1..20 => (rng.u32(1..70), 60),
         _ => (rng.u32(1..20), rng.usize(1..8)),
     };
-    let config = with(Config::default(), |it| {
+    let config = with(plain(), |it| {
         (it.max_endpoints, it.request_rate) = (max, f64::INFINITY);
         it.passive_change_delay = if rng.bool() { ADDITION_DELAY } else { PASSIVE_DELAY };
     });

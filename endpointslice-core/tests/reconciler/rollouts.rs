@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use endpointslice_core::cluster::Pod;
-use endpointslice_core::reconciler::{Config, Object};
+use endpointslice_core::reconciler::Object;
 use endpointslice_core::{Change, Name};
 use fastrand::Rng;
 
 use crate::objects::{deleting, pod, unready};
-use crate::world::{ADDITION_DELAY, World, ms};
+use crate::world::{ADDITION_DELAY, World, ms, plain};
 
 /// A slice's metadata weighs about as much as this many endpoints.
 const METADATA: usize = 7;
@@ -47,7 +47,7 @@ fn script(pods: u32, replaced: u32, per_second: u32) -> VecDeque<(Duration, Pod,
 }
 
 fn roll(pods: u32, replaced: u32, per_second: u32, is_thrifty: bool) -> Cost {
-    let mut config = Config::default();
+    let mut config = plain();
     if is_thrifty {
         (config.passive_change_delay, config.request_rate) = (ADDITION_DELAY, f64::INFINITY);
     }

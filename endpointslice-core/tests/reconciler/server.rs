@@ -41,7 +41,6 @@ fn key(object: &Object) -> Key {
         Object::Service(service) => (1, service.namespace.clone(), service.name.clone()),
         Object::Node(node) => (2, Name::default(), node.name.clone()),
         Object::Slice(slice) => (3, slice.namespace.clone(), slice.name.clone()),
-        other => panic!("unknown kind: {other:?}"),
     }
 }
 

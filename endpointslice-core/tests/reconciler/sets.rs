@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use endpointslice_core::publisher::{
     Cleanup, Config, Outcome, Progress, Publisher, PutError, Request, SetId, SliceEvent,
 };
-use endpointslice_core::reconciler::{self, Action, Object};
+use endpointslice_core::reconciler::{Action, Object};
 use endpointslice_core::{
-    Conditions, Endpoint, Port, Ports, Refusal, SettingsError, SliceSet, SliceSetBuilder, Verb, Write,
+    Conditions, Endpoint, Port, Ports, RejectionReason, SettingsError, SliceSet, SliceSetBuilder, Verb, Write,
 };
 
 use crate::objects::with;
 use crate::server::{Event, Server};
-use crate::world::{ms, outline};
+use crate::world::{ms, outline, plain};
 
 const SLICES: usize = 3;
 
@@ -25,8 +25,7 @@ pub struct Sets {
 }
 
 pub fn set(service: &str, cluster: &str) -> SliceSetBuilder {
-    SliceSet::builder("shop", service, reconciler::Config::default().managed_by)
-        .identity_label("cluster", cluster)
+    SliceSet::builder("shop", service, plain().managed_by).identity_label("cluster", cluster)
 }
 
 pub fn machine(number: u8) -> (Endpoint, Ports) {
@@ -39,7 +38,7 @@ impl Sets {
     }
 
     pub fn paced(batch_period: Duration, passive_change_delay: Duration) -> Self {
-        let config = with(Config::new(reconciler::Config::default().managed_by), |config| {
+        let config = with(Config::new(plain().managed_by), |config| {
             (config.identity_labels, config.batch_period) = (vec!["cluster".into()], batch_period);
             (config.overtake_after, config.passive_change_delay) = (Some(ms(100)), passive_change_delay);
         });
@@ -175,7 +174,7 @@ fn an_endpoint_that_turns_invalid_is_withdrawn() {
     let invalid = endpoint.with_conditions(Conditions::NOT_READY).with_node("No Name");
     let result = sets.publisher.put_endpoint(sets.now, id, invalid, ports);
     assert!(
-        matches!(result, Err(PutError::Rejected(it)) if it.reason == Refusal::NodeName("No Name".into()))
+        matches!(result, Err(PutError::Rejected(it)) if it.reason == RejectionReason::NodeName("No Name".into()))
     );
     assert_eq!(outline(&sets.run_for(ms(0))), ["update 1"]);
 }

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::time::Duration;
 
 use endpointslice_core::cluster::Unpublished;
-use endpointslice_core::reconciler::{Action, Config, Finding, Object, Outcome, Reconciler, Request};
-use endpointslice_core::{Name, Refusal};
+use endpointslice_core::reconciler::{Action, Finding, Object, Outcome, Reconciler, Request};
+use endpointslice_core::{Name, RejectionReason};
 use fastrand::Rng;
 
 use crate::objects::with;
 use crate::server::{KINDS, Server};
-use crate::world::{World, ms};
+use crate::world::{World, ms, plain};
 use crate::{chaos, model};
 
 /// Longer than any back-off, and than a repair after it.
@@ -36,7 +36,7 @@ struct Simulation {
 impl Simulation {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let mut world = World::new(with(Config::default(), |config| {
+        let mut world = World::new(with(plain(), |config| {
             (config.max_endpoints, config.batch_period) =
                 (rng.usize(1..6), ms([0, 0, 300, 2000][rng.usize(..4)]));
             config.passive_change_delay = ms([0, 250, 2000][rng.usize(..3)]);
@@ -118,7 +118,7 @@ impl Simulation {
         match (self.in_flight.swap_remove(at), self.rng.u8(..25)) {
             ((request, None), 0) => self.world.respond(request, Outcome::Throttled(ms(1000))),
             ((request, None), 1) => {
-                self.strays.push((request.service().namespace.clone(), request.action().clone()));
+                self.strays.push((request.set().namespace.clone(), request.action().clone()));
                 self.world.respond(request, Outcome::Failed);
             }
             ((request, None), _) => {
@@ -132,9 +132,8 @@ impl Simulation {
 
     fn restart(&mut self) {
         let unsent = self.in_flight.drain(..).filter(|(_, outcome)| outcome.is_none());
-        self.strays.extend(
-            unsent.map(|(request, _)| (request.service().namespace.clone(), request.action().clone())),
-        );
+        self.strays
+            .extend(unsent.map(|(request, _)| (request.set().namespace.clone(), request.action().clone())));
         self.world.config.max_endpoints = self.rng.usize(1..6);
         self.world.restart();
         self.listings = Default::default();
@@ -163,7 +162,7 @@ impl Simulation {
         if !world
             .findings
             .iter()
-            .any(|it| matches!(it, Finding::PodLeftOut(_, Unpublished::Refused(Refusal::Denied(_)))))
+            .any(|it| matches!(it, Finding::PodLeftOut(_, Unpublished::Refused(RejectionReason::Denied(_)))))
             && leader.poll_notice().is_none()
         {
             assert_eq!(world.reconciler.figures(world.now).endpoints, leader.figures(world.now).endpoints);

@@ -6,10 +6,10 @@ use endpointslice_core::reconciler::{Config, Object};
 use fastrand::Rng;
 
 use crate::objects::{pod, service, with};
-use crate::world::{World, ms, outline};
+use crate::world::{World, ms, outline, plain};
 
 fn under(pods: u32, edit: impl FnOnce(&mut Config)) -> World {
-    World::web_under(pods, with(with(Config::default(), |it| it.request_rate = f64::INFINITY), edit))
+    World::web_under(pods, with(with(plain(), |it| it.request_rate = f64::INFINITY), edit))
 }
 
 fn sizes(world: &World) -> Vec<usize> {

@@ -27,7 +27,7 @@ fn has_ready(slice: &Slice, endpoint: &Endpoint) -> bool {
 /// The reconciler must know all that the server has.
 pub fn check(server: &Server, config: &Config, request: &Request) {
     let Action::Write(write) = request.action() else { return };
-    let Some(service) = server.services().find(|it| it.uid == request.service().uid) else { return };
+    let Some(service) = server.services().find(|it| it.uid == request.set().owner) else { return };
     let family = write.slice.address_type;
     let mut healthy = model::wanted(server, service, family);
     healthy.retain(|(endpoint, _)| endpoint.is_ready());

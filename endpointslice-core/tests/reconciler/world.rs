@@ -26,6 +26,15 @@ pub struct World {
     pub findings: Vec<Finding>,
 }
 
+/// Settings under which every change is due at once, slices are filled, and one request is out at a time.
+pub fn plain() -> Config {
+    with(Config::default(), |config| {
+        config.passive_change_delay = Duration::ZERO;
+        config.request_rate = 20.0;
+        config.overtake_after = None;
+    })
+}
+
 pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
@@ -58,16 +67,13 @@ impl World {
 
     /// The Service `web` with this many Pods, all written, in slices of at most `max`.
     pub fn web(pods: u32, max: usize, period: Duration) -> Self {
-        Self::web_under(
-            pods,
-            with(Config::default(), |it| (it.max_endpoints, it.batch_period) = (max, period)),
-        )
+        Self::web_under(pods, with(plain(), |it| (it.max_endpoints, it.batch_period) = (max, period)))
     }
 
     /// As [`Self::web`], with the program's pacing. Its first writes have left it busy.
     pub fn paced(pods: u32, max: usize) -> Self {
         let paced = |it: &mut Config| (it.max_endpoints, it.passive_change_delay) = (max, PASSIVE_DELAY);
-        Self::web_under(pods, with(Config::default(), paced))
+        Self::web_under(pods, with(plain(), paced))
     }
 
     pub fn web_under(pods: u32, config: Config) -> Self {
@@ -147,10 +153,10 @@ impl World {
 
     /// Has the server carry out a request, as a worker would.
     pub fn perform(&mut self, request: &Request) -> Outcome {
-        if request.needs_service_check() && !self.server.has(request.service()) {
+        if request.replaces_owner() && !self.server.has(&request.set().into()) {
             return Outcome::Failed;
         }
-        self.server.perform(&request.service().namespace, request.action())
+        self.server.perform(&request.set().namespace, request.action())
     }
 
     pub fn respond(&mut self, request: Request, outcome: Outcome) {

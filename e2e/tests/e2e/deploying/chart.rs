@@ -28,13 +28,9 @@ fn template(args: &[&str]) -> Result<Vec<Value>> {
 }
 
 fn by_name(objects: Vec<Value>) -> BTreeMap<String, Value> {
-    let named = objects.into_iter().filter(|object| object["kind"] != "Namespace").map(|mut object| {
-        // kustomize does not know that it has no namespace. The API server drops the field.
-        if object["kind"] == "FlowSchema" || object["apiVersion"] == "admissionregistration.k8s.io/v1" {
-            object["metadata"].as_object_mut().unwrap().remove("namespace");
-        }
-        (format!("{} {}", object["kind"], object["metadata"]["name"]), object)
-    });
+    let installed = objects.into_iter().filter(|object| object["kind"] != "Namespace");
+    let named =
+        installed.map(|object| (format!("{} {}", object["kind"], object["metadata"]["name"]), object));
     named.collect()
 }
 
@@ -49,6 +45,18 @@ fn the_chart_and_the_kustomize_folders_render_the_same_objects() -> Result<()> {
         assert_eq!(Vec::from_iter(chart.keys()), Vec::from_iter(folder.keys()));
         chart.iter().for_each(|(name, object)| assert_eq!(*object, folder[name], "{name}"));
     }
+    Ok(())
+}
+
+#[test]
+fn the_written_manifests_are_what_the_chart_gives_now() -> Result<()> {
+    let sandbox = Sandbox::new()?;
+    let copy = sandbox.path().join("config");
+    assert!(sandbox.command("cp").arg("-R").arg(manifests::path("")).arg(&copy).status()?.success());
+    let path = format!("{}:/usr/bin:/bin", Assets::get()?.helm()?.with_file_name("").display());
+    assert!(sandbox.command(copy.join("render")).env("PATH", path).status()?.success());
+    let diff = sandbox.command("diff").arg("-ru").arg(manifests::path("")).arg(&copy).output()?;
+    assert!(diff.status.success(), "run config/render:\n{}", String::from_utf8_lossy(&diff.stdout));
     Ok(())
 }
 

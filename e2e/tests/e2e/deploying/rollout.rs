@@ -9,8 +9,6 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams};
 use kube::{Api, ResourceExt};
 use serde_json::json;
 
-use super::GUIDE;
-
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const DAEMON_SET: [&str; 2] = ["--namespace=kube-system", "daemonset/endpointslice-controller-replace"];
 const RELEASED: &str = concat!("endpointslice-controller:", env!("CARGO_PKG_VERSION"));
@@ -93,24 +91,6 @@ async fn roll_out(plane: &ControlPlane, image: &str) -> Result<()> {
     without_a_gap(plane, &[&["rollout", "status", "--timeout=90s"], &DAEMON_SET[..]].concat()).await
 }
 
-/// Runs the guide's steps from the manifests of the first release.
-async fn upgrade_from_the_deployment(plane: &ControlPlane) -> Result<()> {
-    let old = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/releases/config-default.yaml");
-    plane.kubectl(&["apply", "--filename", old]).await?;
-    wait_until_running(plane, "kube-system", RELEASED, &["kubeadm"]).await?;
-    let steps = GUIDE.split("```").find(|block| block.contains("delete deployment")).unwrap_or_default();
-    let folder = manifests::path("default").display().to_string();
-    for step in steps.lines().filter_map(|line| line.strip_prefix("kubectl ")) {
-        without_a_gap(plane, &Vec::from_iter(step.replace("config/default", &folder).split(' '))).await?;
-    }
-    let left = plane.kubectl(&["get", "--filename", old, "--ignore-not-found", "-o", "name"]).await?;
-    ensure!(
-        left == "serviceaccount/endpointslice-controller\n",
-        "only upstream's own should be left: {left}"
-    );
-    Ok(())
-}
-
 #[tokio::test]
 async fn no_upgrade_leaves_a_gap_and_rollouts_and_drains_end_even_on_a_single_node() -> Result<()> {
     let plane = ControlPlane::start().await?;
@@ -133,7 +113,8 @@ async fn no_upgrade_leaves_a_gap_and_rollouts_and_drains_end_even_on_a_single_no
     let drain =
         async |node| without_a_gap(&plane, &["drain", node, "--ignore-daemonsets", "--timeout=90s"]).await;
 
-    upgrade_from_the_deployment(&plane).await?;
+    manifests::apply(&plane, "default").await?;
+    wait_until_running(&plane, "kube-system", RELEASED, &["kubeadm"]).await?;
     roll_out(&plane, "second").await?;
     wait_until_running(&plane, "kube-system", "second", &["kubeadm"]).await?;
     drain("kubeadm").await?;

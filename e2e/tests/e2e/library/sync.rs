@@ -41,9 +41,13 @@ async fn it_grows_shrinks_and_removes(plane: &ControlPlane) -> Result<()> {
     let owner = lab.create_service(&service("db")).await?;
     assert!(SliceSet::builder("shop", "db", "test").owned_by(&owner).build().is_err());
     let set = SliceSet::builder("lab", "db", "test").owned_by(&owner).max_endpoints(2).build()?;
-    assert_eq!(sync_slices(&client, &set, machines(1..=5)).await?.count(Verb::Create), 3);
+    let first = sync_slices(&client, &set, machines(1..=5)).await?;
+    assert_eq!(Vec::from_iter(first.writes.iter().map(|write| write.verb)), [Verb::Create; 3]);
     let report = sync_slices(&client, &set, machines(2..=4)).await?;
-    assert_eq!([Verb::Update, Verb::Delete].map(|verb| report.count(verb)), [1, 1]);
+    assert_eq!(
+        [Verb::Update, Verb::Delete].map(|verb| report.writes.iter().filter(|it| it.verb == verb).count()),
+        [1, 1]
+    );
 
     let held = &report.slices[0].name;
     lab.patch_slice(held, json!({ "metadata": { "finalizers": ["example.com/hold"] } })).await?;

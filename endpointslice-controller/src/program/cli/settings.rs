@@ -106,7 +106,7 @@ impl Settings {
             rate_limit,
             strip_managed_fields: flags.strip_managed_fields,
             audit_period: audit_period.unwrap_or_default(),
-            dry_run: settle_time.filter(|_| flags.dry_run),
+            dry_run: if flags.dry_run { settle_time } else { None },
             election,
             listeners,
             verbosity: verbosity.unwrap_or_default(),
@@ -136,7 +136,8 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
         bound,
         duration::parse,
     );
-    (config.max_endpoints, config.batch_period) = (max.unwrap_or_default(), period.unwrap_or_default());
+    config.max_endpoints = max.unwrap_or_default();
+    config.batch_period = period.unwrap_or_default();
     let delay =
         p.read("passive-change-delay", &flags.passive_change_delay, "a duration from 0 to 20s", |text| {
             duration::parse(text).filter(|delay| *delay <= LONGEST_PASSIVE_DELAY)
@@ -183,7 +184,8 @@ fn listeners(flags: &Flags, p: &mut Problems) -> Listeners {
     let port = p.read("secure-port", &flags.secure_port, "from 0 to 65535", within(0..=u16::MAX));
     let ip = p.read("bind-address", &flags.bind_address, "an IP address", |text| text.parse::<IpAddr>().ok());
     let path = |flag: &Option<String>| flag.as_deref().filter(|text| !text.is_empty()).map(PathBuf::from);
-    let (chain, key) = (path(&flags.tls_cert_file), path(&flags.tls_private_key_file));
+    let chain = path(&flags.tls_cert_file);
+    let key = path(&flags.tls_private_key_file);
     if chain.is_some() != key.is_some() {
         p.0.push("--tls-cert-file and --tls-private-key-file must be given together".into());
     }

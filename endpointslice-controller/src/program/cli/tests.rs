@@ -17,7 +17,8 @@ fn complaint(line: &str) -> String {
 #[test]
 fn defaults_are_kube_controller_managers() {
     let settings = parse("").unwrap();
-    let (limit, election) = (settings.rate_limit.unwrap(), settings.election.unwrap());
+    let limit = settings.rate_limit.unwrap();
+    let election = settings.election.unwrap();
     assert_eq!((settings.workers, settings.reconciler.max_endpoints), (5, 100));
     assert_eq!(
         (settings.reconciler.batch_period, limit.per_second, limit.burst.get()),

@@ -52,7 +52,8 @@ impl Credentials {
         let has_expired = state.expires.is_some_and(|at| at <= Instant::now());
         let interval =
             if trouble == Some(Trouble::Unreachable) { UNREACHABLE_INTERVAL } else { RETRY_INTERVAL };
-        let (config, credentials) = (state.config.clone(), self.clone());
+        let config = state.config.clone();
+        let credentials = self.clone();
         if !(has_expired || trouble.is_some()) || state.tried.is_some_and(|at| at.elapsed() < interval) {
             return config;
         }
@@ -73,7 +74,8 @@ impl Credentials {
         has_expired: bool,
         trouble: Option<Trouble>,
     ) -> anyhow::Result<()> {
-        let (mut config, before) = (load(&self.connection).await?, state.secret.clone());
+        let mut config = load(&self.connection).await?;
+        let before = state.secret.clone();
         if has_expired || trouble == Some(Trouble::Unauthorized) {
             (state.secret, state.expires) = fetch(&config).await?;
         }

@@ -1,45 +1,28 @@
 //! The program's own connection to the API server: its credentials, its TLS, and their renewal.
 
+mod connection;
 pub mod credentials;
 mod http;
 mod kubeconfig;
 mod proxy;
 mod secret;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use ::http::{Response, StatusCode, Uri};
+use ::http::{Response, StatusCode};
 use futures::future::BoxFuture;
 use kube::client::Body;
 use tokio::sync::Notify;
 
 use crate::admission;
 use crate::api::{self, Call, Error, Transport};
+pub use connection::{Connection, Lookup};
 use credentials::{Credentials, Trouble};
 pub use http::Pings;
 
 /// After this long of nothing but 401 we exit, so that a restart reads everything anew.
 const UNAUTHORIZED_PATIENCE: Duration = Duration::from_secs(30);
-
-/// Where credentials come from if no kubeconfig is named.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Lookup {
-    /// `KUBECONFIG`, or else `~/.kube/config`, and then the Pod's own.
-    #[default]
-    AsKubectl,
-    PodOnly,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Connection {
-    pub kubeconfig: Option<PathBuf>,
-    pub lookup: Lookup,
-    pub context: Option<String>,
-    pub master: Option<Uri>,
-    pub tls_server_name: Option<String>,
-}
 
 /// Hears of every call, and of its status if it got an answer.
 pub trait Observer: Send + Sync {
@@ -127,7 +110,9 @@ impl Session {
         let client = self.state().client.clone();
         let result = call.send_with(&client).await;
         let status = result.as_ref().ok().map(Response::status);
-        self.observer.iter().for_each(|observer| observer.count_request(call, status));
+        if let Some(observer) = &self.observer {
+            observer.count_request(call, status);
+        }
         let earlier = self.state().unauthorized_since;
         if status != Some(StatusCode::UNAUTHORIZED) {
             self.state().unauthorized_since = None;

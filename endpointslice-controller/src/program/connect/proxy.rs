@@ -18,13 +18,14 @@ pub fn from_environment(
         if server.scheme_str() == Some("http") { ("HTTP_PROXY", 80) } else { ("HTTPS_PROXY", 443) };
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
     let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-    let Some(proxy) = either_case(name).filter(|_| !is_local) else { return Ok(None) };
+    if is_local {
+        return Ok(None);
+    }
+    let Some(proxy) = either_case(name) else { return Ok(None) };
 
     // Go knows ports and a leading star, and the matcher does not.
-    let (exempt, port) = (
-        either_case("NO_PROXY").unwrap_or_default(),
-        format!(":{}", server.port_u16().unwrap_or(default_port)),
-    );
+    let exempt = either_case("NO_PROXY").unwrap_or_default();
+    let port = format!(":{}", server.port_u16().unwrap_or(default_port));
     let entries = exempt.split(',').map(str::trim).map(|entry| {
         let entry = entry.strip_suffix(&port).unwrap_or(entry).trim_matches(['[', ']']);
         if entry == "*" { "*,0.0.0.0/0,::/0" } else { entry.trim_start_matches('*') }

@@ -58,7 +58,8 @@ impl Secret {
 
     /// Puts it in place of the reference to it.
     pub fn apply(&self, user: &mut AuthInfo) {
-        (user.token_file, user.exec) = (None, None);
+        user.token_file = None;
+        user.exec = None;
         if let Some(token) = &self.token {
             user.token = Some(token.clone().into());
         }

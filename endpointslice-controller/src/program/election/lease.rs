@@ -8,16 +8,16 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
 use kube::client::Body;
 
-use super::Election;
 use super::notes::{self, HandOver, holder};
-use crate::api::{Api, Call, Error, Verb, within};
+use super::settings::Election;
+use crate::api::{Api, Call, Error, JsonCollection, Verb, within};
 use crate::driver::Versions;
 
 pub const RESOURCE: &str = "leases";
 
 pub struct LeaseClient {
     api: Api,
-    collection: String,
+    collection: JsonCollection,
     name: String,
     duration_seconds: i32,
     managed_by: String,
@@ -30,7 +30,7 @@ impl LeaseClient {
     pub fn new(api: Api, settings: &Election) -> Self {
         Self {
             api,
-            collection: format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", settings.namespace),
+            collection: JsonCollection::of::<Lease>(Some(&settings.namespace)),
             name: settings.name.clone(),
             duration_seconds: settings.lease_duration.as_secs_f64().ceil() as i32,
             managed_by: settings.managed_by.clone(),
@@ -44,12 +44,11 @@ impl LeaseClient {
     }
 
     fn call(&self, verb: Verb) -> Call {
-        let path = if verb == Verb::Create {
-            self.collection.clone()
+        if verb == Verb::Create {
+            self.collection.call(verb, &[])
         } else {
-            format!("{}/{}", self.collection, self.name)
-        };
-        Call::json(verb, RESOURCE, path)
+            self.collection.call_on(verb, &self.name)
+        }
     }
 
     pub async fn get(&self) -> Result<Option<Lease>, Error> {
@@ -70,17 +69,21 @@ impl LeaseClient {
     pub async fn claim(&self, current: Option<Lease>, wants_relief: bool) -> Result<Lease, Error> {
         let verb = if current.is_some() { Verb::Update } else { Verb::Create };
         let mut lease = current.unwrap_or_default();
-        let (is_new_term, now) = (holder(&lease) != Some(&self.identity), Some(MicroTime(Timestamp::now())));
+        let is_new_term = holder(&lease) != Some(&self.identity);
+        let now = Some(MicroTime(Timestamp::now()));
         lease.metadata.name = Some(self.name.clone());
-        let hand_over = notes::hand_over(&lease).filter(|_| !is_new_term).unwrap_or(HandOver::Wanted);
+        let hand_over =
+            if is_new_term { HandOver::Wanted } else { notes::hand_over(&lease).unwrap_or(HandOver::Wanted) };
         notes::set_hand_over(&mut lease, wants_relief.then_some(hand_over));
         notes::announce(&mut lease, &self.identity, &self.managed_by);
         let spec = lease.spec.get_or_insert_default();
         if is_new_term {
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
-            (spec.holder_identity, spec.acquire_time) = (Some(self.identity.clone()), now.clone());
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = now.clone();
         }
-        (spec.renew_time, spec.lease_duration_seconds) = (now, Some(self.duration_seconds));
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(self.duration_seconds);
         self.write(verb, &lease).await
     }
 
@@ -89,7 +92,9 @@ impl LeaseClient {
         while let Some(mut lease) = self.get().await?.filter(|lease| holder(lease) == Some(&self.identity)) {
             lease.spec.get_or_insert_default().holder_identity = Some(String::new());
             notes::set_hand_over(&mut lease, None);
-            reached.into_iter().for_each(|versions| notes::set_reached(&mut lease, versions));
+            if let Some(versions) = reached {
+                notes::set_reached(&mut lease, versions);
+            }
             match self.write(Verb::Update, &lease).await {
                 // Our last renewal landed in between.
                 Err(error) if error.code() == Some(409) => {}
@@ -101,15 +106,13 @@ impl LeaseClient {
 
     /// A body that gets more bytes whenever the Lease changes.
     pub async fn watch(&self) -> Result<Body, Error> {
-        let path = format!(
-            "{}?watch=true&resourceVersion=0&fieldSelector=metadata.name%3D{}",
-            self.collection, self.name
-        );
-        within(self.call_limit, self.api.open(&Call::json(Verb::Watch, RESOURCE, path))).await
+        let by_name = format!("metadata.name={}", self.name);
+        let parameters = [("watch", "true"), ("resourceVersion", "0"), ("fieldSelector", &by_name)];
+        within(self.call_limit, self.api.open(&self.collection.call(Verb::Watch, &parameters))).await
     }
 }
 
-/// Ends when the watch has news. It is only a nudge to look: one that has ended is dropped, and polling goes on.
+/// Ends when the watch has more. It is only a nudge to look: one that has ended is dropped, and polling goes on.
 pub async fn next_change(watch: &mut Option<Body>) {
     if let Some(body) = watch
         && body.frame().await.is_some_and(|frame| frame.is_ok())

@@ -7,6 +7,7 @@
 
 mod lease;
 pub mod notes;
+mod settings;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +22,7 @@ use crate::driver::{Fitness, Leadership, Predecessor};
 use crate::program::connect::{Pings, Session};
 use lease::{LeaseClient, RESOURCE};
 use notes::{HandOver, holder};
+pub use settings::Election;
 
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 /// A claim whose answer is lost may still go through, and keeps others out. After this many we give them a turn.
@@ -28,16 +30,6 @@ const UNCONFIRMED_CLAIMS: u32 = 2;
 /// A standby cannot tell whether its writes would go through. So one whose writes have failed does not offer again
 /// for this long, or a fault that all share would pass the Lease round and round.
 const DISTRUST: Duration = Duration::from_secs(600);
-
-#[derive(Clone, Debug)]
-pub struct Election {
-    pub namespace: String,
-    pub name: String,
-    pub managed_by: String,
-    pub lease_duration: Duration,
-    pub renew_deadline: Duration,
-    pub retry_period: Duration,
-}
 
 pub struct Elector {
     settings: Election,
@@ -60,13 +52,6 @@ struct Won {
     /// When the claim was sent.
     sent: Instant,
     predecessor: Predecessor,
-}
-
-impl Election {
-    /// Leaves room for a second try, on a new connection, before the deadline.
-    fn call_limit(&self) -> Duration {
-        self.renew_deadline.mul_f64(0.4)
-    }
 }
 
 impl Elector {
@@ -165,7 +150,10 @@ impl Elector {
         }
         if self.expiry().is_some_and(|expiry| expiry > now) {
             let wanted = current.filter(|lease| notes::hand_over(lease) == Some(HandOver::Wanted));
-            if let Some(lease) = wanted.filter(|_| !fitness.is_blind && now >= self.offers_from) {
+            if let Some(lease) = wanted
+                && !fitness.is_blind
+                && now >= self.offers_from
+            {
                 self.client.accept_hand_over(lease).await?;
                 tracing::info!("the leader cannot serve, so offering to take over");
             }
@@ -273,7 +261,7 @@ impl Elector {
             return;
         }
         // What we had reached in an earlier term would be too little.
-        let reached = self.fitness.borrow().reached.filter(|_| self.has_led);
+        let reached = if self.has_led { self.fitness.borrow().reached } else { None };
         self.has_led = false;
         match within(RELEASE_TIMEOUT, self.client.release(reached)).await {
             Ok(true) => tracing::info!("released the Lease"),

@@ -45,7 +45,10 @@ pub fn is_announced(lease: &Lease) -> bool {
 }
 
 pub fn hand_over(lease: &Lease) -> Option<HandOver> {
-    match lease.annotations().get(HAND_OVER).filter(|_| is_announced(lease))?.as_str() {
+    if !is_announced(lease) {
+        return None;
+    }
+    match lease.annotations().get(HAND_OVER)?.as_str() {
         "wanted" => Some(HandOver::Wanted),
         "accepted" => Some(HandOver::Accepted),
         _ => None,

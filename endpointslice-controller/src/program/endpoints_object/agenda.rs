@@ -251,7 +251,8 @@ mod tests {
     impl Run {
         /// Each Service has been written at the start, and has no check coming.
         fn new(names: &[&str]) -> Self {
-            let (mut agenda, start) = (Agenda::new(Duration::ZERO), Instant::now());
+            let mut agenda = Agenda::new(Duration::ZERO);
+            let start = Instant::now();
             for name in names {
                 agenda.note_service_changed(&key(name), start);
                 agenda.edit(&key(name), |entry| entry.check_at = start + LONGEST_CHECK);
@@ -316,7 +317,9 @@ mod tests {
     #[test]
     fn a_withdrawal_waits_for_neither_a_refusal_nor_the_spacing() {
         let mut run = Run::new(&["web", "db"]);
-        (0..20).for_each(|_| run.agenda.end(&key("web"), Need::Change, Ending::Refused, run.start));
+        for _ in 0..20 {
+            run.agenda.end(&key("web"), Need::Change, Ending::Refused, run.start);
+        }
         run.agenda.note_service_changed(&key("db"), run.at(100));
         run.agenda.note_slices_written(&key("db"), run.at(100));
         assert_eq!(run.due(100).as_deref(), Some("db"));

@@ -20,7 +20,8 @@ pub enum Edit {
 }
 
 pub async fn watch(api: Api, edits: mpsc::UnboundedSender<Edit>) {
-    let (mut version, mut retry_log) = (String::new(), RetryLog::default());
+    let mut version = String::new();
+    let mut retry_log = RetryLog::default();
     loop {
         match follow(&api, &mut version, &edits).await {
             Ok(()) => retry_log.resolve("endpoints"),

@@ -182,7 +182,8 @@ impl<C: From<Ask>> Keeper<C> {
                 self.agenda.remove(&key);
                 continue;
             };
-            let (service, stored) = (service.clone(), stored.clone());
+            let service = service.clone();
+            let stored = stored.clone();
             let is_check = self.agenda.start(&key, now);
             let (reply, wanted) = oneshot::channel();
             self.control_loop.send(Ask::Wanted(service.clone(), reply).into()).await.ok();
@@ -221,7 +222,8 @@ impl<C: From<Ask>> Keeper<C> {
     }
 
     async fn end_visit(&mut self, service: ServiceRef, need: Need, report: Report) {
-        let (key, now) = (key(&service), Instant::now());
+        let key = key(&service);
+        let now = Instant::now();
         self.visiting.retain(|other| *other != key);
         self.agenda.end(&key, need, report.ending, now);
         if (need, report.ending) == (Need::Check, Ending::Written) {

@@ -17,7 +17,8 @@ pub fn is_mirror(slice: &Slice) -> bool {
 pub async fn list(api: &Api, service: &ServiceRef) -> Result<Vec<Slice>, Error> {
     let slices = Collection::new(Resource::Slice, Some(&service.namespace));
     let slices = slices.managed_by(MIRRORING_CONTROLLER).of_service(&service.name);
-    let (mut lister, mut mirrors) = (Lister::new(api, &slices), Vec::new());
+    let mut lister = Lister::new(api, &slices);
+    let mut mirrors = Vec::new();
     while let Some(Object::Slice(slice)) = lister.next().await? {
         if !slice.endpoints.is_empty() {
             mirrors.push(slice);

@@ -42,7 +42,7 @@ impl Wanted {
             TakeOver::Orphaned => Goal::Orphaned,
             TakeOver::Done | TakeOver::Pending if current.declines_endpoints_object => Goal::Declined,
             TakeOver::Done | TakeOver::Pending => Goal::Keep(Contents::new(current, endpoints)),
-            _ => return None,
+            TakeOver::NotAnnotated => return None,
         };
         Some(Self { goal, are_slices_right: take_over != TakeOver::Pending })
     }

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueEnum};
+use endpointslice_core::reconciler::Config;
 
+use crate::program::connect::Connection;
 use crate::program::duration;
 
 #[derive(Debug, Args)]
@@ -62,4 +64,12 @@ pub enum Output {
     Text,
     Json,
     Yaml,
+}
+
+/// As with `kubectl diff`, 1 is kept for "there are changes".
+pub const ERROR_STATUS: u8 = 2;
+
+pub struct Settings {
+    pub connection: Connection,
+    pub reconciler: Config,
 }

@@ -9,7 +9,9 @@ pub fn differences(write: &Write) -> Vec<String> {
     let slice = &write.slice;
     let mut lines =
         write.previous.as_ref().map(|previous| slice_changes(previous, slice)).unwrap_or_default();
-    lines.iter_mut().for_each(|line| *line = format!("{}: {line}", slice.name));
+    for line in lines.iter_mut() {
+        *line = format!("{}: {line}", slice.name);
+    }
     lines.extend(write.changes().iter().map(change));
     if lines.is_empty() {
         let subject = if write.verb == Verb::Create { slice.address_type.as_str() } else { &slice.name };
@@ -55,7 +57,8 @@ pub fn state(endpoint: &Endpoint) -> &'static str {
 
 fn endpoint_changes(old: &Endpoint, new: &Endpoint) -> Vec<String> {
     let mut lines = Vec::new();
-    let (was, is) = (old.conditions(), new.conditions());
+    let was = old.conditions();
+    let is = new.conditions();
     compare(&mut lines, "ready", was.ready, is.ready);
     compare(&mut lines, "serving", was.serving, is.serving);
     compare(&mut lines, "terminating", was.terminating, is.terminating);

@@ -10,22 +10,11 @@ pub mod terminal;
 
 use std::process::ExitCode;
 
-use endpointslice_core::reconciler::Config;
-
-use super::connect::Connection;
-pub use arguments::{Explain, Plan};
-use arguments::{Output, Source};
+use arguments::{ERROR_STATUS, Output, Source};
+pub use arguments::{Explain, Plan, Settings};
 pub use describe::differences;
 pub use explain::run as explain;
 pub use plan::run as plan;
-
-/// As with `kubectl diff`, 1 is kept for "there are changes".
-const ERROR_STATUS: u8 = 2;
-
-pub struct Settings {
-    pub connection: Connection,
-    pub reconciler: Config,
-}
 
 /// Runs a subcommand.
 pub fn exit_with(run: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCode {

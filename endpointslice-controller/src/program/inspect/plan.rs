@@ -4,11 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use endpointslice_core::reconciler::{Finding, ServiceRef, Services};
-use endpointslice_core::{Verb, Write};
+use endpointslice_core::{Verb, Write, publisher};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::json;
 
-use super::source::{Scope, Snapshot, service_name};
+use super::source::{self, Scope, service_name};
 use super::terminal::{self, Report, Tone, count};
 use super::{ERROR_STATUS, describe, settle};
 use crate::program::inspect::{Output, Plan, Settings};
@@ -17,7 +17,7 @@ type Writes = [(ServiceRef, Vec<Write>)];
 
 pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCode> {
     let scope = if arguments.all_namespaces { Scope::All } else { Scope::One };
-    let mut snapshot = Snapshot::read(settings, &arguments.source, scope).await?;
+    let mut snapshot = source::read(settings, &arguments.source, scope).await?;
     let names: Vec<&str> = arguments.services.iter().map(|argument| service_name(argument)).collect();
     for name in &names {
         ensure!(
@@ -29,7 +29,9 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
     if snapshot.slices_unknown {
         snapshot.notes.push("the files hold no EndpointSlices, so every slice counts as new".into());
     }
-    snapshot.notes.iter().for_each(|note| terminal::remark("note", note));
+    for note in &snapshot.notes {
+        terminal::remark("note", note);
+    }
     let (writes, notices) = snapshot.preview(&settings.reconciler)?;
     let writes =
         settle::lasting(&snapshot, writes, &settings.reconciler, arguments.source.settle_time).await?;
@@ -37,7 +39,9 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
     for notice in notices {
         let text = match notice.finding {
             Finding::PodLeftOut(pod, why) => format!("Pod {pod} is left out: {why}"),
-            Finding::SelectorRemoved => "it has no selector, so its slices stay as they are".into(),
+            Finding::Slices(publisher::Finding::SelectorRemoved) => {
+                "it has no selector, so its slices stay as they are".into()
+            }
             Finding::InvalidSelector(error) => {
                 let text =
                     format!("its slices stay as they are, because of its selector annotation: {error}");
@@ -57,7 +61,9 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
     }
     for service in &snapshot.services {
         let name = format!("{}/{}", service.namespace, service.name);
-        snapshot.leftovers(service).for_each(|text| terminal::remark("warning", &format!("{name}: {text}")));
+        for text in snapshot.leftovers(service) {
+            terminal::remark("warning", &format!("{name}: {text}"));
+        }
     }
     snapshot
         .services
@@ -73,7 +79,9 @@ fn text(writes: &Writes, services: usize) -> Report {
     let mut report = Report::new();
     for (service, writes) in writes {
         report.section(service.to_string());
-        writes.iter().for_each(|write| show(&mut report, write));
+        for write in writes.iter() {
+            show(&mut report, write);
+        }
     }
     let total =
         |verb: Verb| writes.iter().flat_map(|(_, writes)| writes).filter(|write| write.verb == verb).count();

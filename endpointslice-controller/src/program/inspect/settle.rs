@@ -36,8 +36,9 @@ pub async fn lasting(
     config: &Config,
     time: Duration,
 ) -> anyhow::Result<Writes> {
-    let Some(session) = snapshot.session.as_ref().filter(|_| !time.is_zero()) else { return Ok(writes) };
-    let (started, mut open) = (Instant::now(), differences_of(&writes));
+    let (Some(session), false) = (&snapshot.session, time.is_zero()) else { return Ok(writes) };
+    let started = Instant::now();
+    let mut open = differences_of(&writes);
     for look in 1.. {
         let Some((((first, _), _), ((last, _), _))) = open.first_key_value().zip(open.last_key_value())
         else {

@@ -1,7 +1,8 @@
 //! Output that is safe to show: text from objects never reaches the terminal as control codes.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
+use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
 use super::Output;
@@ -15,10 +16,9 @@ pub enum Tone {
     Bad,
 }
 
-/// Lines for standard output, coloured if that is a terminal and `NO_COLOR` is not set.
+/// Lines for standard output, which shows their colours where that is wanted.
 pub struct Report {
     text: String,
-    colour: bool,
 }
 
 /// Control characters, and those that reorder or break a line.
@@ -41,24 +41,18 @@ pub fn escape(text: &str, multi_line: bool) -> String {
 
 impl Report {
     pub fn new() -> Self {
-        let colour =
-            io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Self { text: String::new(), colour }
+        Self { text: String::new() }
     }
 
     pub fn line(&mut self, tone: Tone, text: impl AsRef<str>) {
-        let text = escape(text.as_ref(), false);
-        let code = match tone {
-            Tone::Plain => None,
-            Tone::Heading => Some(1),
-            Tone::Good => Some(32),
-            Tone::Notable => Some(33),
-            Tone::Bad => Some(31),
+        let style = match tone {
+            Tone::Plain => Style::new(),
+            Tone::Heading => Style::new().bold(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Notable => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default(),
         };
-        self.text += &match code.filter(|_| self.colour) {
-            Some(code) => format!("\x1b[{code}m{text}\x1b[0m\n"),
-            None => text + "\n",
-        };
+        self.text += &format!("{style}{}{style:#}\n", escape(text.as_ref(), false));
     }
 
     /// A heading, set off from what came before.
@@ -80,7 +74,7 @@ impl Report {
 
 /// A reader that has seen enough, such as `head`, is no error.
 pub fn print(text: &str) -> io::Result<()> {
-    io::stdout()
+    anstream::stdout()
         .write_all(text.as_bytes())
         .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use endpointslice_core::reconciler::{Action, Finding, Outcome, Reconciler, Request, Room, TakeOver};
+use endpointslice_core::publisher;
+use endpointslice_core::reconciler::{
+    Action, Finding, Outcome, Reconciler, Request, Room, ServiceRef, TakeOver,
+};
 use tokio::sync::mpsc;
 
 use super::dry_run::DryRun;
-use crate::driver::{Done, Input, Job, Machine};
+use crate::driver::{Done, Input, Machine};
 use crate::program::endpoints_object::{Ask, Cue, Wanted, Warning};
 use crate::program::telemetry::{Metrics, Query, Reason, Reporter};
 use crate::wire::Resource;
@@ -49,7 +52,9 @@ impl Controller {
         metrics: Arc<Metrics>,
         keeper: mpsc::UnboundedSender<Cue>,
     ) -> Self {
-        Resource::ALL.iter().for_each(|resource| metrics.set_watch_up(resource.name(), false));
+        for resource in Resource::ALL.iter() {
+            metrics.set_watch_up(resource.name(), false);
+        }
         metrics.set_differing_services(dry_run.is_none().then_some(0));
         Self {
             reconciler,
@@ -86,20 +91,8 @@ impl Controller {
 }
 
 impl Machine for Controller {
-    type Request = Request;
     type Command = Command;
     const RESOURCES: &[Resource] = Resource::ALL;
-
-    fn job(request: &Request) -> Job<'_> {
-        let service_check = request.needs_service_check().then(|| request.service());
-        Job {
-            namespace: &request.service().namespace,
-            action: request.action(),
-            lane: request.lane(),
-            size: request.size(),
-            service_check,
-        }
-    }
 
     fn handle_input(&mut self, now: Instant, input: Input) {
         match input {
@@ -141,14 +134,13 @@ impl Machine for Controller {
         }
     }
 
-    fn handle_response(&mut self, now: Instant, Done { request, outcome, error, bytes, .. }: Done<Request>) {
+    fn handle_response(&mut self, now: Instant, Done { request, outcome, error, bytes, .. }: Done) {
         self.reporter.response(&request, &outcome, bytes, error.as_ref());
         let is_written =
             matches!((request.action(), &outcome), (Action::Write(_), Outcome::Stored(_) | Outcome::Deleted));
-        let lacks_selector =
-            self.reconciler.endpoints(request.service()).is_some_and(|(it, _)| it.selector.is_empty());
-        if is_written && lacks_selector {
-            self.cue(Cue::SlicesWritten(request.service().clone()));
+        let service = ServiceRef::from(request.set());
+        if is_written && self.reconciler.endpoints(&service).is_some_and(|(it, _)| it.selector.is_empty()) {
+            self.cue(Cue::SlicesWritten(service));
         }
         self.reconciler.handle_response(now, request, outcome);
     }
@@ -192,6 +184,12 @@ impl Machine for Controller {
                 Finding::EndpointsChanged { .. } if !self.leading => {}
                 Finding::EndpointsChanged { withdraws } => {
                     self.cue(Cue::EndpointsChanged { service: notice.service, withdraws })
+                }
+                Finding::Slices(publisher::Finding::Synced { writes, added, removed }) => {
+                    let service = self.reconciler.endpoints(&notice.service).map(|(service, _)| service);
+                    let distribution = service.and_then(|it| it.effective_distribution()).map_or("", |it| it);
+                    let is_auto = service.is_some_and(|it| it.auto_topology);
+                    self.metrics.observe_sync([writes, added, removed], is_auto, distribution);
                 }
                 _ => self.reporter.notice(notice),
             }

@@ -84,6 +84,8 @@ impl DryRun {
                 differences.iter().map(|difference| (difference.clone(), since(difference))).collect();
             self.differing.insert(service, Differing { first_seen, reported });
         }
-        earlier.iter().filter(|(_, differing)| differing.reported).for_each(|(service, _)| agree(service));
+        for (service, _) in earlier.iter().filter(|(_, differing)| differing.reported) {
+            agree(service);
+        }
     }
 }

@@ -45,7 +45,8 @@ pub fn main(settings: Settings) -> ExitCode {
 }
 
 async fn run(settings: Settings) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let metrics = Arc::new(Metrics::new()?);
     let mut stop = pin!(async {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
@@ -88,7 +89,7 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
     tasks.spawn(Keeper::new(api.clone(), keeping, command_sender.clone(), leadership.subscribe()).run(cues));
 
     let mut config = settings.reconciler.clone();
-    (config.seed, config.overtake_after) = (fastrand::u64(..), Some(driver::STALLED));
+    config.seed = fastrand::u64(..);
     let dry_run = settings.dry_run.map(|settle_time| DryRun::new(settle_time, Instant::now()));
     let reporter = Reporter::new(api.clone(), metrics.clone(), events);
     let controller = Controller::new(
@@ -104,6 +105,7 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
         workers: settings.workers,
         rate_limit: settings.rate_limit,
         strip_managed_fields: settings.strip_managed_fields,
+        checks_service: true,
         audit_period: settings.audit_period,
     };
     let control_loop = ControlLoop::new(controller, api, driving, leadership.subscribe());

@@ -34,7 +34,8 @@ pub async fn check(api: Api) {
 fn warning(major: &str, minor: &str) -> Option<String> {
     // Managed clusters report minors such as `34+`.
     let minor: u32 = minor.trim_end_matches('+').parse().ok()?;
-    let (oldest, newest) = (SUPPORTED.start(), SUPPORTED.end());
+    let oldest = SUPPORTED.start();
+    let newest = SUPPORTED.end();
     let age = if major != "1" || minor > *newest { "newer" } else { (minor < *oldest).then_some("older")? };
     Some(format!(
         "the API server is {age} than the supported 1.{oldest} to 1.{newest}, and its slices may follow other rules: compare with --dry-run"

@@ -73,7 +73,8 @@ impl Finder {
             namespace_labels: Default::default(),
             some_pods: Vec::new(),
         };
-        let (mut found, mut has_context) = (Vec::new(), false);
+        let mut found = Vec::new();
+        let mut has_context = false;
         for rule in RULES {
             let (kind, objects) = match self.objects(rule, service).await {
                 Ok(Some(listed)) => listed,

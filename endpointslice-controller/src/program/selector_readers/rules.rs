@@ -144,7 +144,8 @@ fn eks_egress(policy: &Value, subject: &Subject<'_>) -> bool {
     }
     let loses = |rule: &Value, peer: &Value| {
         let peer = peer.get("pods").unwrap_or(peer);
-        let (pods, namespaces) = (&peer["podSelector"], &peer["namespaceSelector"]);
+        let pods = &peer["podSelector"];
+        let namespaces = &peer["namespaceSelector"];
         let is_in_scope = match namespaces {
             Value::Null => !pods.is_null() && policy["metadata"]["namespace"] == subject.namespace(),
             selector => matches(selector, &subject.namespace_labels),
@@ -224,7 +225,8 @@ fn argo_rollout(rollout: &Value, subject: &Subject<'_>) -> bool {
 
 /// fluxcd/flagger, `pkg/router/kubernetes_default.go` and `pkg/canary/service_controller.go`.
 fn flagger_canary(canary: &Value, subject: &Subject<'_>) -> bool {
-    let (target, own_name) = (&canary["spec"]["targetRef"], canary["spec"]["service"]["name"].as_str());
+    let target = &canary["spec"]["targetRef"];
+    let own_name = canary["spec"]["service"]["name"].as_str();
     let apex = match own_name {
         Some(name) if !name.is_empty() && target["kind"] != "Service" => Some(name),
         _ => target["name"].as_str(),

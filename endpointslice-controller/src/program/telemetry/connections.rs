@@ -84,7 +84,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_flood_closes_only_its_own_idle_connections() {
         let mut connections = Connections::default();
-        let (prober, flooder) = (Some([192, 0, 2, 1].into()), Some([192, 0, 2, 2].into()));
+        let prober = Some([192, 0, 2, 1].into());
+        let flooder = Some([192, 0, 2, 2].into());
         connections.add(prober, |_| std::future::pending()).await;
         for number in 0..1000 {
             let serve = |asked: Asked| {

@@ -10,7 +10,7 @@ use http::{HeaderMap, StatusCode, header};
 use serde_json::{Value, json};
 use tokio::time::{Interval, MissedTickBehavior};
 
-use crate::api::{Api, Call, Error, RetryLog, Verb, within};
+use crate::api::{Api, Error, JsonCollection, RetryLog, Verb, within};
 use crate::program::connect::{Connection, Pings, Session};
 
 /// As in kube-controller-manager.
@@ -184,7 +184,7 @@ impl Guard {
 
 /// Creates a review, and returns its status.
 async fn create(api: &Api, group: &str, resource: &'static str, spec: Value) -> Result<Value, Error> {
-    let call = Call::json(Verb::Create, resource, format!("/apis/{group}.k8s.io/v1/{resource}"));
+    let call = JsonCollection::new(&format!("{group}.k8s.io/v1"), resource, None).call(Verb::Create, &[]);
     let review: Value =
         serde_json::from_slice(&api.fetch(&call.with_body(json!({ "spec": spec }).to_string())).await?)?;
     Ok(review["status"].clone())

@@ -11,7 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use tokio::sync::mpsc;
 
-use crate::api::{Api, Call, Error, RetryLog, Verb};
+use crate::api::{Api, Error, JsonCollection, RetryLog, Verb};
 
 /// kube-controller-manager's name for this controller, so that filters on it keep working.
 const COMPONENT: &str = "endpoint-slice-controller";
@@ -98,17 +98,11 @@ async fn write_all(api: Api, mut notes: mpsc::Receiver<Note>) {
 }
 
 async fn write(api: &Api, note: &Note, earlier: Option<(String, i32)>) -> Result<(String, i32), Error> {
-    let (collection, now) =
-        (format!("/api/v1/namespaces/{}/events", note.service.namespace), Time(Timestamp::now()));
+    let collection = JsonCollection::of::<Event>(Some(&note.service.namespace));
+    let now = Time(Timestamp::now());
     if let Some((name, count)) = earlier.map(|(name, count)| (name, count.saturating_add(1))) {
         let patch = serde_json::json!({ "count": count, "lastTimestamp": now });
-        match api
-            .fetch(
-                &Call::json(Verb::Patch, "events", format!("{collection}/{name}"))
-                    .with_body(patch.to_string()),
-            )
-            .await
-        {
+        match api.fetch(&collection.call_on(Verb::Patch, &name).with_body(patch.to_string())).await {
             // Events expire after an hour.
             Err(error) if error.code() == Some(404) => {}
             result => return result.map(|_| (name, count)),
@@ -137,6 +131,6 @@ async fn write(api: &Api, note: &Note, earlier: Option<(String, i32)>) -> Result
         reporting_component: Some(COMPONENT.into()),
         ..Event::default()
     };
-    api.fetch(&Call::json(Verb::Create, "events", collection).with_body(serde_json::to_vec(&event)?)).await?;
+    api.fetch(&collection.call(Verb::Create, &[]).with_body(serde_json::to_vec(&event)?)).await?;
     Ok((name, 1))
 }

@@ -73,7 +73,8 @@ impl Listeners {
             tasks.spawn(serve(incoming, routes.clone(), None));
         }
         if let Some(secure) = self.secure.clone() {
-            let (tls, guard) = (secure.acceptor()?, Guard::new(&secure.delegation, api).await?);
+            let tls = secure.acceptor()?;
+            let guard = Guard::new(&secure.delegation, api).await?;
             tasks.spawn(secure.serve(tls, routes, guard));
         }
         Ok(())
@@ -138,7 +139,8 @@ impl Secure {
         routes: Arc<Routes<C>>,
         guard: Guard,
     ) {
-        let (listener, mut loaded) = (self.bind().await, Instant::now());
+        let listener = self.bind().await;
+        let mut loaded = Instant::now();
         tracing::info!(address = listener.local_addr().ok().map(|it| it.to_string()), "serving HTTPS");
         let incoming = poll_fn(move |cx| {
             let accepted = listener.poll_accept(cx).map_ok(|(stream, peer)| {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use endpointslice_core::cluster::Selector;
+use endpointslice_core::publisher::Finding as SlicesFinding;
 use endpointslice_core::reconciler::{Action, Finding, Notice, Outcome, Request, ServiceRef};
 use endpointslice_core::{Change, Write};
 
@@ -45,7 +46,9 @@ impl Reporter {
     /// From now on this process speaks for the slices.
     pub fn take_over(&mut self) {
         let held = self.held.take().into_iter().flatten();
-        held.filter(|(at, _)| at.elapsed() < HELD_FOR).for_each(|(_, notice)| self.publish(notice));
+        for (_, notice) in held.filter(|(at, _)| at.elapsed() < HELD_FOR) {
+            self.publish(notice);
+        }
     }
 
     pub fn stand_by(&mut self) {
@@ -72,7 +75,7 @@ impl Reporter {
         match &mut self.held {
             None => self.publish(notice),
             // To a standby, that is the leader at work.
-            Some(_) if matches!(notice.finding, Finding::ForeignEdit(_)) => {}
+            Some(_) if matches!(notice.finding, Finding::Slices(SlicesFinding::ForeignEdit(_))) => {}
             Some(held) => {
                 if held.len() == HELD_CAPACITY {
                     held.pop_front();
@@ -87,26 +90,7 @@ impl Reporter {
             return self.event(&service, reason, &detail);
         }
         match finding {
-            Finding::Published(latency) => self.metrics.observe_latency(latency),
-            Finding::Synced { writes, added, removed, auto_topology, traffic_distribution, .. } => {
-                self.metrics.observe_sync(
-                    [writes, added, removed],
-                    auto_topology,
-                    &traffic_distribution.unwrap_or_default(),
-                );
-            }
-            Finding::ForeignEdit(slice) => self.foreign_edit(&service, &slice),
-            Finding::WriteAltered(slice) => tracing::warn!(
-                service = %service,
-                %slice,
-                "the API server stored a slice otherwise than it was sent, because of a webhook or a feature gate; it is offered again now and then"
-            ),
-            Finding::TrafficAltered(slice) => {
-                let message = format!(
-                    "Slice {slice} was stored with other addresses, conditions or ports than were sent, so traffic does not go where it should. Look for a mutating webhook"
-                );
-                self.events.record(&service, Reason::EndpointSliceAltered, &message);
-            }
+            Finding::Slices(finding) => self.publish_of_slices(&service, finding),
             Finding::PodLeftOut(pod, why) => {
                 self.event(
                     &service,
@@ -114,32 +98,45 @@ impl Reporter {
                     &format!("Pod {pod} is left out: {why}"),
                 );
             }
-            Finding::HintsEnabled(family) => {
-                self.event(
-                    &service,
-                    Reason::TopologyAwareHintsEnabled,
-                    &format!("Topology-aware hints are on for {family}"),
-                );
-            }
-            Finding::HintsDisabled(family, why) => {
-                self.event(
-                    &service,
-                    Reason::TopologyAwareHintsDisabled,
-                    &format!("Topology-aware hints are off for {family}: {why}"),
-                );
-            }
-            Finding::SelectorRemoved => {
-                let message = "The Service has no selector, so its slices no longer change. Delete them, or run the controller with --delete-orphaned-slices";
-                self.event(&service, Reason::SelectorRemoved, message);
-            }
             Finding::UnknownTrafficDistribution(value) => {
-                self.events.record(
-                    &service,
-                    Reason::UnknownTrafficDistribution,
-                    &format!("trafficDistribution {value:?} is unknown and gives no hints"),
-                );
+                let message = format!("trafficDistribution {value:?} is unknown and gives no hints");
+                self.events.record(&service, Reason::UnknownTrafficDistribution, &message);
             }
-            _ => {}
+            Finding::InvalidSelector(_)
+            | Finding::AnnotationOverruled
+            | Finding::SelectsByAnnotation
+            | Finding::EndpointsChanged { .. } => {}
+        }
+    }
+
+    fn publish_of_slices(&mut self, service: &ServiceRef, finding: SlicesFinding) {
+        match finding {
+            SlicesFinding::Published(latency) => self.metrics.observe_latency(latency),
+            SlicesFinding::ForeignEdit(slice) => self.foreign_edit(service, &slice),
+            SlicesFinding::WriteAltered(slice) => tracing::warn!(
+                service = %service,
+                %slice,
+                "the API server stored a slice otherwise than it was sent, because of a webhook or a feature gate; it is written again now and then"
+            ),
+            SlicesFinding::TrafficAltered(slice) => {
+                let message = format!(
+                    "Slice {slice} was stored with other addresses, conditions or ports than were sent, so traffic does not go where it should. Look for a mutating webhook"
+                );
+                self.events.record(service, Reason::EndpointSliceAltered, &message);
+            }
+            SlicesFinding::HintsEnabled(family) => {
+                let message = format!("Topology-aware hints are on for {family}");
+                self.event(service, Reason::TopologyAwareHintsEnabled, &message);
+            }
+            SlicesFinding::HintsDisabled(family, why) => {
+                let message = format!("Topology-aware hints are off for {family}: {why}");
+                self.event(service, Reason::TopologyAwareHintsDisabled, &message);
+            }
+            SlicesFinding::SelectorRemoved => {
+                let message = "The Service has no selector, so its slices no longer change. Delete them, or run the controller with --delete-orphaned-slices";
+                self.event(service, Reason::SelectorRemoved, message);
+            }
+            SlicesFinding::LeftOut(_) | SlicesFinding::Synced { .. } => {}
         }
     }
 
@@ -159,7 +156,8 @@ impl Reporter {
         tracing::debug!(service = %service, slice, "someone else changed a slice");
         let (since, count) = &mut self.foreign_edits;
         if *count == 0 || since.elapsed() > RIVAL_WINDOW {
-            (*since, *count) = (Instant::now(), 0);
+            *since = Instant::now();
+            *count = 0;
         }
         *count += 1;
         if *count == RIVAL_EDITS {
@@ -179,7 +177,7 @@ impl Reporter {
         error: Option<&api::Error>,
     ) {
         self.metrics.observe_turn(request.waited());
-        let service = request.service();
+        let service = &ServiceRef::from(request.set());
         let write = match request.action() {
             Action::Write(write) => Some(write),
             Action::Read(_) => None,
@@ -204,7 +202,9 @@ impl Reporter {
         if *outcome != Outcome::Refused {
             self.retry_log.report(&self.api, "endpointslices", error);
         }
-        if let Some(write) = write.filter(|_| *outcome == Outcome::Refused || error.is_permission_denied()) {
+        if let Some(write) = write
+            && (*outcome == Outcome::Refused || error.is_permission_denied())
+        {
             let detail = format!("Cannot {} slice {}: {error}", write.verb, write.slice.name);
             self.event(service, Reason::FailedToUpdateEndpointSlices, &detail);
         }
@@ -213,8 +213,12 @@ impl Reporter {
     fn written(&mut self, request: &Request, write: &Write, bytes: usize) {
         self.retry_log.resolve("endpointslices");
         self.metrics.count_write(write.verb, bytes);
-        request.delays().for_each(|(effect, delay)| self.metrics.observe_delay(effect, delay));
-        let (mut added, mut changed, mut removed) = (0, 0, 0);
+        for (effect, delay) in request.delays() {
+            self.metrics.observe_delay(effect, delay);
+        }
+        let mut added = 0;
+        let mut changed = 0;
+        let mut removed = 0;
         for change in write.changes() {
             *match change {
                 Change::Added(_) => &mut added,
@@ -222,7 +226,9 @@ impl Reporter {
                 Change::Removed(_) => &mut removed,
             } += 1;
         }
-        let (service, slice, reason) = (request.service(), &write.slice.name, write.reason.to_string());
+        let service = request.set();
+        let slice = &write.slice.name;
+        let reason = write.reason.to_string();
         tracing::info!(service = %service, %slice, reason, added, changed, removed, "{}d slice", write.verb);
     }
 }

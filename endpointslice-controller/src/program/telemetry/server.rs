@@ -52,13 +52,15 @@ pub(super) async fn serve<C, H, S>(
     H: Future<Output = io::Result<S>> + Send + 'static,
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let (mut connections, mut incoming) = (Connections::default(), pin!(incoming));
+    let mut connections = Connections::default();
+    let mut incoming = pin!(incoming);
     loop {
         let Some(Ok((handshake, peer))) = incoming.next().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let (routes, guard) = (routes.clone(), guard.clone());
+        let routes = routes.clone();
+        let guard = guard.clone();
         let serve_one = |asked: Asked| async move {
             // A client that goes away is its own business.
             let Ok(Ok(stream)) = tokio::time::timeout(REQUEST_PATIENCE, handshake).await else { return };

@@ -27,7 +27,8 @@ use wait::Waiter;
 
 pub async fn adopt(settings: &Settings, arguments: &Adopt) -> anyhow::Result<ExitCode> {
     let mut run = Run::new(settings, &arguments.transfer, Direction::Adopt).await?;
-    let (mut finder, mut cleared) = (Finder::new(run.api.clone()), Vec::new());
+    let mut finder = Finder::new(run.api.clone());
+    let mut cleared = Vec::new();
     for target in run.targets().await? {
         // A dry run is also how a Service that was annotated in Git is checked.
         let is_checked = arguments.transfer.dry_run || !target.service()?.is_annotated();
@@ -76,7 +77,8 @@ pub async fn release(settings: &Settings, arguments: &Transfer) -> anyhow::Resul
 
 pub async fn list_adopted(settings: &Settings, scope: &Scope) -> anyhow::Result<ExitCode> {
     let session = Session::new(&settings.connection, Pings::default(), None).await?;
-    let (namespace, mut report) = (scope.namespace(&session)?, Report::new());
+    let namespace = scope.namespace(&session)?;
+    let mut report = Report::new();
     let mut is_empty = true;
     for target in Target::list(&Api::new(session), namespace.as_deref(), scope.selector.as_deref()).await? {
         let service = target.service()?;
@@ -124,7 +126,8 @@ impl<'a> Run<'a> {
     /// The Services that were asked for, and whose selectors can move.
     async fn targets(&mut self) -> anyhow::Result<Vec<Target>> {
         let Transfer { services: names, scope, .. } = self.arguments;
-        let (namespace, mut found) = (scope.namespace(&self.session)?, Vec::<Target>::new());
+        let namespace = scope.namespace(&self.session)?;
+        let mut found = Vec::<Target>::new();
         if names.is_empty() {
             found = Target::list(&self.api, namespace.as_deref(), scope.selector.as_deref()).await?;
             ensure!(!found.is_empty(), "no Service matches");

@@ -15,7 +15,8 @@ const NONE: &str = "no controller is running that would serve it, so its slices 
 
 /// Waits to see a Lease renewed, since its clock and ours may differ. Says whose it is.
 pub async fn find(api: &Api, managed_by: &str) -> anyhow::Result<String> {
-    let (first, started) = (held(api, managed_by).await?, Instant::now());
+    let first = held(api, managed_by).await?;
+    let started = Instant::now();
     let longest =
         first.iter().filter_map(|lease| lease.spec.as_ref()?.lease_duration_seconds?.try_into().ok()).max();
     let limit = Duration::from_secs(longest.context(NONE)?);

@@ -69,7 +69,8 @@ impl Target {
 
     /// Moves the selector, and says what it has done.
     pub async fn change(&mut self, direction: Direction, dry_run: bool) -> anyhow::Result<String> {
-        let (mut spec, mut remark) = (json!({}), "");
+        let mut spec = json!({});
+        let mut remark = "";
         let mut attempts = 1..ATTEMPTS;
         loop {
             let service = self.service()?;

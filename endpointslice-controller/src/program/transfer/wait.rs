@@ -87,7 +87,8 @@ impl Waiter {
     }
 
     pub async fn wait(mut self, tally: &mut Tally) -> anyhow::Result<()> {
-        let (mut last_progress, mut pause) = (Instant::now(), FIRST_PAUSE);
+        let mut last_progress = Instant::now();
+        let mut pause = FIRST_PAUSE;
         while !self.pending.is_empty() && last_progress.elapsed() < PATIENCE {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(LONGEST_PAUSE);
@@ -140,7 +141,8 @@ impl Waiter {
         is_late: bool,
         tally: &mut Tally,
     ) -> anyhow::Result<()> {
-        let (api, mut objects) = (Api::new(self.session.clone()), BTreeMap::new());
+        let api = Api::new(self.session.clone());
+        let mut objects = BTreeMap::new();
         for Pending { name, .. } in services.iter() {
             let found = endpoints_object::read(&api, namespace, name).await?;
             objects.insert(

@@ -70,26 +70,26 @@ impl Demand {
 }
 
 /// Its totals are exact. Under a long backlog, `demands` and `writable` may be only the most pressing.
-pub(in crate::packing) struct Capacity<'a> {
+pub(crate) struct Capacity<'a> {
     /// The size up to which slices take more endpoints.
-    pub(in crate::packing) fill: usize,
-    pub(in crate::packing) demands: BTreeMap<&'a Ports, Demand>,
+    pub(crate) fill: usize,
+    pub(crate) demands: BTreeMap<&'a Ports, Demand>,
     /// The wrong slices that the server has not refused.
-    pub(in crate::packing) writable: Vec<(SliceId, &'a SliceDiff)>,
+    pub(crate) writable: Vec<(SliceId, &'a SliceDiff)>,
     /// How many more slices the overflow fills.
-    pub(in crate::packing) lacking: usize,
+    pub(crate) lacking: usize,
     /// How many reusable slices have no endpoint that stays.
-    pub(in crate::packing) emptied: usize,
+    pub(crate) emptied: usize,
     /// How many spare slices have a finalizer.
-    pub(in crate::packing) lingering: usize,
+    pub(crate) lingering: usize,
     /// The server has refused a wrong slice.
-    pub(in crate::packing) has_refused: bool,
+    pub(crate) has_refused: bool,
     /// No ready endpoint will be left unless one is published.
-    pub(in crate::packing) lacks_ready: bool,
+    pub(crate) lacks_ready: bool,
 }
 
 impl<'a> Capacity<'a> {
-    pub(in crate::packing) fn new(view: View<'a>, rules: &Rules, creates: Creates) -> Self {
+    pub(crate) fn new(view: View<'a>, rules: &Rules, creates: Creates) -> Self {
         // Small slices are for new endpoints. They must never make one move, or wait for a create that is refused.
         let has_movers = view.diffs.values().any(SliceDiff::is_pinned);
         let fill = if has_movers || creates == Creates::Blocked { rules.max } else { rules.fill() };
@@ -134,24 +134,19 @@ impl<'a> Capacity<'a> {
     }
 
     /// Whether placing these endpoints is urgent.
-    pub(in crate::packing) fn is_urgent(&self, demand: &Demand) -> bool {
+    pub(crate) fn is_urgent(&self, demand: &Demand) -> bool {
         demand.blocks_withdrawal || (self.lacks_ready && demand.has_ready)
     }
 
     /// Takes a demand out of the sums, to be served apart.
-    pub(in crate::packing) fn take_demand(&mut self, ports: &Ports) -> Option<Demand> {
+    pub(crate) fn take_demand(&mut self, ports: &Ports) -> Option<Demand> {
         let demand = self.demands.remove(ports)?;
         self.lacking -= demand.overflow().div_ceil(self.fill);
         Some(demand)
     }
 
     /// The creates that are left after a write that places `taken` endpoints in the slice with this `diff`.
-    pub(in crate::packing) fn creates_after(
-        &self,
-        demand: &Demand,
-        diff: Option<&SliceDiff>,
-        taken: usize,
-    ) -> usize {
+    pub(crate) fn creates_after(&self, demand: &Demand, diff: Option<&SliceDiff>, taken: usize) -> usize {
         let (room_used, emptied_used) = match diff {
             Some(SliceDiff { stays: 0, .. }) => (0, 1),
             Some(diff) => (self.fill.saturating_sub(diff.stays), 0),

@@ -11,10 +11,10 @@ use crate::packing::waits::Waits;
 pub(super) struct Unplaced(Vec<Queue>);
 
 #[derive(Clone, Debug)]
-pub(in crate::packing) struct Queue {
-    pub(in crate::packing) ports: Ports,
-    pub(in crate::packing) since: Tick,
-    pub(in crate::packing) waits: Waits,
+pub(crate) struct Queue {
+    pub(crate) ports: Ports,
+    pub(crate) since: Tick,
+    pub(crate) waits: Waits,
     /// Keyed by unreadiness, so that ready endpoints are placed first.
     endpoints: BTreeSet<(bool, Identity)>,
 }
@@ -25,7 +25,7 @@ fn key(endpoint: &Endpoint) -> (bool, Identity) {
 
 impl Queue {
     /// Ready ones first.
-    pub(in crate::packing) fn endpoints(&self) -> impl ExactSizeIterator<Item = &Endpoint> + Clone {
+    pub(crate) fn endpoints(&self) -> impl ExactSizeIterator<Item = &Endpoint> + Clone {
         self.endpoints.iter().map(|(_, identity)| &identity.0)
     }
 

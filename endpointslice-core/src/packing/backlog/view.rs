@@ -7,24 +7,24 @@ use crate::packing::diff::SliceDiff;
 
 /// A family's contents and backlog, for those who only read them.
 #[derive(Clone, Copy)]
-pub(in crate::packing) struct View<'a> {
-    pub(in crate::packing) contents: &'a Contents,
+pub(crate) struct View<'a> {
+    pub(crate) contents: &'a Contents,
     pub(super) diffs: &'a BTreeMap<SliceId, SliceDiff>,
     pub(super) unplaced: &'a Unplaced,
 }
 
 impl<'a> View<'a> {
-    pub(in crate::packing) fn stored(self, id: SliceId) -> &'a Stored {
+    pub(crate) fn stored(self, id: SliceId) -> &'a Stored {
         &self.contents.slices()[id]
     }
 
     /// `None` if the slice is right.
-    pub(in crate::packing) fn diff(self, id: SliceId) -> Option<&'a SliceDiff> {
+    pub(crate) fn diff(self, id: SliceId) -> Option<&'a SliceDiff> {
         self.diffs.get(&id)
     }
 
     /// The endpoints with these ports that are in no slice.
-    pub(in crate::packing) fn queue(self, ports: &Ports) -> Option<&'a Queue> {
+    pub(crate) fn queue(self, ports: &Ports) -> Option<&'a Queue> {
         self.unplaced.get(ports)
     }
 }

@@ -18,14 +18,14 @@ pub(crate) struct Receipt {
     /// It leaves some of its slice's changes behind.
     pub(crate) is_partial: bool,
     /// The ports whose waiting endpoints all go with this write.
-    pub(in crate::packing) drained: Option<Ports>,
+    pub(crate) drained: Option<Ports>,
     places_new_endpoints: bool,
     port_change: Option<PortChange>,
 }
 
 impl Receipt {
     /// The precedent once the write is stored as the slice `id`.
-    pub(in crate::packing) fn precedent(&self, id: SliceId, before: Precedent) -> Precedent {
+    pub(crate) fn precedent(&self, id: SliceId, before: Precedent) -> Precedent {
         Precedent {
             last_filled: if self.places_new_endpoints { Some(id) } else { before.last_filled },
             port_change: before.port_change.max(self.port_change),

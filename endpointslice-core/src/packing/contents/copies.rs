@@ -3,7 +3,7 @@ use crate::collections::SortedSet;
 
 /// The slices that hold one endpoint. That is nearly always one, and every endpoint has this, so it is kept small.
 #[derive(Clone, Debug, Default)]
-pub(in crate::packing) enum Copies {
+pub(crate) enum Copies {
     #[default]
     None,
     One(SliceId),

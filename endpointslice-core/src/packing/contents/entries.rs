@@ -12,26 +12,26 @@ use crate::model::{Endpoint, Ports};
 
 /// One backend that is desired, published, or both.
 #[derive(Clone, Debug)]
-pub(in crate::packing) struct Entry {
-    pub(in crate::packing) endpoint: Endpoint,
+pub(crate) struct Entry {
+    pub(crate) endpoint: Endpoint,
     /// `None` if it is not desired.
-    pub(in crate::packing) ports: Option<Ports>,
-    pub(in crate::packing) copies: Copies,
+    pub(crate) ports: Option<Ports>,
+    pub(crate) copies: Copies,
 }
 
 /// What a change to a slice means beyond that slice.
 #[derive(Default)]
-pub(in crate::packing) struct Shift {
+pub(crate) struct Shift {
     /// Desired endpoints that were in no other slice, and are in this one now.
-    pub(in crate::packing) placed: Vec<(Endpoint, Ports)>,
+    pub(crate) placed: Vec<(Endpoint, Ports)>,
     /// Desired endpoints that are in no slice any more.
-    pub(in crate::packing) unplaced: Vec<(Endpoint, Ports)>,
+    pub(crate) unplaced: Vec<(Endpoint, Ports)>,
     /// Slices with another copy of an endpoint that came or went.
-    pub(in crate::packing) sharers: Vec<SliceId>,
+    pub(crate) sharers: Vec<SliceId>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(in crate::packing) struct Entries {
+pub(crate) struct Entries {
     table: HashTable<Entry>,
     hasher: DefaultHashBuilder,
     desired_by_ports: Tally<Ports>,
@@ -42,35 +42,35 @@ pub(in crate::packing) struct Entries {
 }
 
 impl Entries {
-    pub(in crate::packing) fn get(&self, endpoint: &Endpoint) -> Option<&Entry> {
+    pub(crate) fn get(&self, endpoint: &Endpoint) -> Option<&Entry> {
         let hash = self.hasher.hash_one(endpoint.identity());
         self.table.find(hash, |entry| entry.endpoint.is_same_backend(endpoint))
     }
 
     /// In no fixed order.
-    pub(in crate::packing) fn desired(&self) -> impl Iterator<Item = (&Endpoint, &Ports)> {
+    pub(crate) fn desired(&self) -> impl Iterator<Item = (&Endpoint, &Ports)> {
         self.table.iter().filter_map(|entry| Some((&entry.endpoint, entry.ports.as_ref()?)))
     }
 
     /// How many endpoints are desired with each set of ports.
-    pub(in crate::packing) fn desired_by_ports(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn desired_by_ports(&self) -> impl Iterator<Item = usize> {
         self.desired_by_ports.values()
     }
 
-    pub(in crate::packing) fn has_desired(&self) -> bool {
+    pub(crate) fn has_desired(&self) -> bool {
         !self.desired_by_ports.is_empty()
     }
 
-    pub(in crate::packing) fn desired_ready(&self) -> usize {
+    pub(crate) fn desired_ready(&self) -> usize {
         self.desired_ready
     }
 
-    pub(in crate::packing) fn published_ready(&self) -> usize {
+    pub(crate) fn published_ready(&self) -> usize {
         self.published_ready
     }
 
     /// Whether a ready endpoint is desired, and none would be published once `withdrawn` ready copies have gone.
-    pub(in crate::packing) fn lacks_ready_without(&self, withdrawn: usize) -> bool {
+    pub(crate) fn lacks_ready_without(&self, withdrawn: usize) -> bool {
         self.published_ready == withdrawn && self.desired_ready > 0
     }
 

@@ -20,7 +20,8 @@ pub fn show(
     }
     report.section("Topology hints");
     let zones: Zones = snapshot.nodes.values().collect();
-    let (hints, distribution) = (service.hints(&zones), service.traffic_distribution.as_deref());
+    let hints = service.hints(&zones);
+    let distribution = service.traffic_distribution.as_deref();
     match (&hints, distribution) {
         (Hints::Off, Some(value)) => {
             return report.line(Tone::Notable, format!("  Off: trafficDistribution {value:?} is unknown."));

@@ -73,7 +73,8 @@ impl Lookups<'_> {
 
     /// For the annotated Services.
     pub async fn selector_readers(&mut self) {
-        let (mut finder, mut unchecked) = (Finder::new(self.api.clone()), BTreeSet::new());
+        let mut finder = Finder::new(self.api.clone());
+        let mut unchecked = BTreeSet::new();
         for service in self.snapshot.services.iter().filter(|it| it.is_annotated() && it.selects_pods()) {
             let call =
                 JsonCollection::of::<Service>(Some(&service.namespace)).call_on(Verb::Get, &service.name);
@@ -96,7 +97,8 @@ impl Lookups<'_> {
     }
 
     pub async fn leases(&mut self, managed_by: &str) -> Option<Leases> {
-        let (mut ours, mut upstreams) = (Vec::new(), Vec::new());
+        let mut ours = Vec::new();
+        let mut upstreams = Vec::new();
         let result = async {
             ours = notes::list(&self.api, managed_by).await?;
             let name = ("fieldSelector", "metadata.name=kube-controller-manager");

@@ -20,7 +20,7 @@ use endpointslice_core::{Name, Write};
 use serde::Serialize;
 
 use super::settle::{self, Writes};
-use super::source::{Scope, Snapshot, service_name};
+use super::source::{self, Scope, Snapshot, service_name};
 use super::terminal::{self, Report, Tone, count};
 use super::{Explain, Output, Settings};
 use crate::api::Api;
@@ -48,7 +48,7 @@ struct Document<'a> {
 
 pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<ExitCode> {
     let scope = if arguments.all_namespaces { Scope::All } else { Scope::One };
-    let mut snapshot = Snapshot::read(settings, &arguments.source, scope).await?;
+    let mut snapshot = source::read(settings, &arguments.source, scope).await?;
     let all_services = snapshot.services.clone();
     let subject = narrow(&mut snapshot, arguments.subject.as_deref())?;
 
@@ -159,15 +159,15 @@ fn report(document: &Document<'_>, subject: &Subject, snapshot: &Snapshot, setti
     match (&document.pod, subject, document.services.len()) {
         (Some(pod), ..) => text::pod(&mut report, pod),
         (None, Subject::Troubled, troubled) => {
-            let (tone, verb) = (
-                if troubled == 0 { Tone::Good } else { Tone::Bad },
-                if troubled == 1 { "has" } else { "have" },
-            );
+            let tone = if troubled == 0 { Tone::Good } else { Tone::Bad };
+            let verb = if troubled == 1 { "has" } else { "have" };
             report.line(
                 tone,
                 format!("{troubled} of {} {verb} a problem.", count(snapshot.services.len(), "Service")),
             );
-            document.services.iter().for_each(|service| text::brief(&mut report, service));
+            for service in &document.services {
+                text::brief(&mut report, service);
+            }
         }
         (None, ..) => {
             for service in &document.services {
@@ -178,7 +178,9 @@ fn report(document: &Document<'_>, subject: &Subject, snapshot: &Snapshot, setti
     }
     if !document.notes.is_empty() {
         report.section("Notes");
-        document.notes.iter().for_each(|note| report.line(Tone::Notable, format!("  {note}")));
+        for note in document.notes {
+            report.line(Tone::Notable, format!("  {note}"));
+        }
     }
     report
 }

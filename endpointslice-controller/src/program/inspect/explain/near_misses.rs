@@ -20,7 +20,8 @@ fn only_unmet<'a>(selector: &'a Selector, labels: &Labels) -> Option<Requirement
 /// How `labels` miss the selector, if that looks like a slip. A selector that matches nothing gets the benefit of the doubt.
 pub fn slip(selector: &Selector, labels: &Labels, matches_nothing: bool) -> Option<String> {
     let requirement = only_unmet(selector, labels)?;
-    let (key, wanted) = (requirement.key(), requirement.value()?);
+    let key = requirement.key();
+    let wanted = requirement.value()?;
     let meets_others = matches_nothing && selector.requirements().nth(1).is_some();
     let (has_key, has) = if let Some(has) = labels.get(key) {
         // Versions and shards differ by a digit on purpose.

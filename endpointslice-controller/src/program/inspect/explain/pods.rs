@@ -32,7 +32,8 @@ fn examine<'a>(snapshot: &Snapshot, service: &Service, pod: &'a Pod) -> Selected
     let unknown = PodDetails::default();
     let details = snapshot.pod_details.get(&(pod.namespace.clone(), pod.name.clone())).unwrap_or(&unknown);
     let node = pod.node.as_ref().and_then(|name| snapshot.nodes.get(name));
-    let (mut findings, mut endpoints) = (readiness(pod, details), Vec::new());
+    let mut findings = readiness(pod, details);
+    let mut endpoints = Vec::new();
     let is_starting = details.phase == "Pending" && pod.ipv4.is_none() && pod.ipv6.is_none();
     for &family in &service.families {
         match pod.endpoint(service, node, family) {

@@ -54,8 +54,8 @@ impl<'a> Diagnosis<'a> {
         config: &Config,
         present: &Present,
     ) -> Self {
-        let (selected, slices) =
-            (pods::selected(snapshot, service), snapshot.slices_of(service).collect::<Vec<_>>());
+        let selected = pods::selected(snapshot, service);
+        let slices = snapshot.slices_of(service).collect::<Vec<_>>();
         let published = slices.iter().flat_map(|slice| &slice.endpoints);
         let ready: HashSet<&Address> = published.filter(|it| it.is_ready()).map(Endpoint::address).collect();
         let is_published = |it: &Selected<'_>| {

@@ -32,7 +32,9 @@ fn cause(report: &mut Report, cause: &Cause) {
         if cause.severity == Severity::Problem { (Tone::Bad, "Problem") } else { (Tone::Notable, "Hint") };
     report.line(tone, format!("  {label}: {}", cause.message));
     let mut by_detail = BTreeMap::<&str, Vec<&str>>::new();
-    cause.pods.iter().for_each(|pod| by_detail.entry(&pod.detail).or_default().push(&pod.name));
+    for pod in &cause.pods {
+        by_detail.entry(&pod.detail).or_default().push(&pod.name);
+    }
     for (detail, names) in by_detail.iter().take(DETAILS) {
         report.line(Tone::Plain, format!("    {}: {detail}", some_of(names)));
     }
@@ -49,7 +51,9 @@ fn cause(report: &mut Report, cause: &Cause) {
 pub fn brief(report: &mut Report, diagnosis: &Diagnosis<'_>) {
     let Diagnosis { namespace, name, .. } = diagnosis;
     verdict(report, &format!("Service {namespace}/{name}"), diagnosis.verdict, &diagnosis.summary);
-    diagnosis.causes.iter().for_each(|it| cause(report, it));
+    for it in &diagnosis.causes {
+        cause(report, it);
+    }
 }
 
 /// `config` is as it was given.
@@ -98,14 +102,16 @@ pub fn details(report: &mut Report, snapshot: &Snapshot, diagnosis: &Diagnosis<'
 fn slices(report: &mut Report, diagnosis: &Diagnosis<'_>, config: &Config) {
     report.section("Slices");
     for slice in &diagnosis.slices {
-        let (size, ready) =
-            (slice.endpoints.len(), slice.endpoints.iter().filter(|endpoint| endpoint.is_ready()).count());
+        let size = slice.endpoints.len();
+        let ready = slice.endpoints.iter().filter(|endpoint| endpoint.is_ready()).count();
         let remark = match is_managed(slice, config) {
             _ if slice.deleting => ", being deleted".into(),
             true => String::new(),
             false => format!(", managed by {}", manager(slice)),
         };
-        let (name, family, max) = (&slice.name, slice.address_type, config.max_endpoints);
+        let name = &slice.name;
+        let family = slice.address_type;
+        let max = config.max_endpoints;
         report.line(
             Tone::Plain,
             format!("  {name}  {family}  {size}/{max} endpoints, {ready} ready  {}{remark}", slice.ports),
@@ -116,7 +122,9 @@ fn slices(report: &mut Report, diagnosis: &Diagnosis<'_>, config: &Config) {
             Tone::Bad,
             format!("  Out of date. The controller would make {}:", count(diagnosis.writes.len(), "write")),
         );
-        diagnosis.writes.iter().for_each(|write| plan::show(report, write));
+        for write in diagnosis.writes {
+            plan::show(report, write);
+        }
     } else if diagnosis.service.selects_pods() {
         report.line(Tone::Good, "  Up to date.");
     }
@@ -125,10 +133,14 @@ fn slices(report: &mut Report, diagnosis: &Diagnosis<'_>, config: &Config) {
 pub fn pod(report: &mut Report, diagnosis: &PodDiagnosis<'_>) {
     let PodDiagnosis { namespace, name, .. } = diagnosis;
     verdict(report, &format!("Pod {namespace}/{name}"), diagnosis.verdict, &diagnosis.summary);
-    diagnosis.causes.iter().for_each(|it| cause(report, it));
+    for it in &diagnosis.causes {
+        cause(report, it);
+    }
     if !diagnosis.selected_by.is_empty() {
         report.section("Selected by");
-        diagnosis.selected_by.iter().for_each(|service| report.line(Tone::Plain, format!("  {service}")));
+        for service in &diagnosis.selected_by {
+            report.line(Tone::Plain, format!("  {service}"));
+        }
     }
     report.section("Published in");
     for it in &diagnosis.published {

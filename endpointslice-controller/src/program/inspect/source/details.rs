@@ -27,7 +27,8 @@ fn described(status: &ContainerStatus) -> String {
 
 impl From<Pod> for PodDetails {
     fn from(pod: Pod) -> Self {
-        let (spec, status) = (pod.spec.unwrap_or_default(), pod.status.unwrap_or_default());
+        let spec = pod.spec.unwrap_or_default();
+        let status = pod.status.unwrap_or_default();
         let condition = |kind: &str| status.conditions.iter().flatten().find(|it| it.type_ == kind);
         let gates = spec.readiness_gates.into_iter().flatten().map(|gate| gate.condition_type);
         let is_sidecar = |it: &&Container| it.restart_policy.as_deref() == Some("Always");

@@ -9,9 +9,10 @@ use serde_json::{Map, Value};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
-use super::files::MAX_BYTES;
 use super::tree::{Key, Shape, repeated};
 
+/// The most in one file. A dump of 10,000 Pods is about 200 MB in JSON.
+pub const MAX_BYTES: u64 = 2 << 30;
 /// serde_json's own limit, so that both formats have the same.
 const MAX_DEPTH: usize = 128;
 /// How much YAML aliases may add: nodes, and bytes of text.
@@ -47,7 +48,9 @@ pub fn parse(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
 
 fn json(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter();
-    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut documents = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();

@@ -8,12 +8,10 @@ use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use walkdir::WalkDir;
 
+use super::documents::MAX_BYTES;
 use super::{Snapshot, apply, documents, objects};
 use crate::program::connect::credentials;
 use crate::program::inspect::{Settings, Source};
-
-/// The most in one file. A dump of 10,000 Pods is about 200 MB in JSON.
-pub const MAX_BYTES: u64 = 2 << 30;
 
 /// With a `namespace`, only its objects are kept.
 pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>) -> anyhow::Result<Snapshot> {
@@ -26,7 +24,8 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
     };
     let place =
         namespace.map_or("the files".into(), |namespace| format!("namespace {namespace:?} of the files"));
-    let (mut reader, mut notes) = (objects::Reader::new(default_namespace), Vec::new());
+    let mut reader = objects::Reader::new(default_namespace);
+    let mut notes = Vec::new();
     for path in paths(&source.files)? {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
         text(&path).and_then(|text| reader.read(&name, documents::parse(&text)?)).context(name.clone())?;

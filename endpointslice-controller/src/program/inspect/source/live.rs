@@ -30,7 +30,7 @@ pub async fn read_over(session: &Arc<Session>, namespace: Option<String>) -> any
             Err(error) if error.code() == Some(403) && kind == Resource::Node => may_list_nodes = false,
             Err(error) if error.code() == Some(403) => {
                 bail!(
-                    "permission denied: this needs leave to list {} in {}: {error}",
+                    "permission denied: this needs permission to list {} in {}: {error}",
                     kind.name(),
                     snapshot.place
                 )

@@ -5,14 +5,13 @@ use endpointslice_core::cluster;
 use endpointslice_core::reconciler::Object;
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Snapshot;
 use super::apply::Given;
 use super::details::WriteFailure;
 use super::documents::Document;
-use super::tree::KINDS;
+use super::tree::{KINDS, typed};
 
 /// The kind and API version that a typed list gives to items without their own.
 #[derive(Clone, Copy, Default)]
@@ -132,10 +131,6 @@ impl Reader {
         }
         Ok(())
     }
-}
-
-pub fn typed<T: DeserializeOwned>(value: Value) -> anyhow::Result<T> {
-    serde_path_to_error::deserialize(value).map_err(|error| anyhow!("{error}"))
 }
 
 /// Drops all but `keys` from the object at `pointer`. What we do not use must not be able to fail the file.

@@ -96,13 +96,16 @@ fn is_unconstrained(spec: &Value, addressing: &Addressing) -> bool {
 impl Stacks {
     /// Takes the key and the spec of each Service that the server has had.
     pub fn judge<'a>(dumped: impl Iterator<Item = (String, &'a Value)>, pods: &[Pod]) -> Self {
-        let (mut seen, mut primary, mut fell_back) = (Vec::new(), None, false);
+        let mut seen = Vec::new();
+        let mut primary = None;
+        let mut fell_back = false;
         for (key, spec) in dumped {
             let addressing = Addressing::of(spec);
             if !is_unconstrained(spec, &addressing) {
                 fell_back |= addressing.has_policy(PREFER_DUAL) && addressing.families.len() == 1;
-                primary =
-                    primary.or(addressing.families.first().copied().filter(|_| key == "default/kubernetes"));
+                if key == "default/kubernetes" {
+                    primary = primary.or(addressing.families.first().copied());
+                }
                 seen.extend(addressing.families);
             }
         }
@@ -114,9 +117,8 @@ impl Stacks {
         let primary = match (primary, any.first()) {
             (Some(family), _) => Evidence::Shown(family),
             (None, Some(&family)) if !has_both(&any) => Evidence::Shown(family),
-            (None, _) => Evidence::Assumed(
-                seen.first().copied().filter(|_| !has_both(&seen)).unwrap_or(AddressType::Ipv4),
-            ),
+            (None, _) if !seen.is_empty() && !has_both(&seen) => Evidence::Assumed(seen[0]),
+            (None, _) => Evidence::Assumed(AddressType::Ipv4),
         };
         let is_dual = if has_both(&seen) || fell_back {
             Evidence::Shown(has_both(&seen))
@@ -159,7 +161,8 @@ pub fn complete(
     let old = old.filter(|old| old["type"] != "ExternalName").map(Addressing::of);
     let new = if spec["type"] == "ExternalName" {
         // The server drops what an update leaves as it was.
-        let (given, old) = (Addressing::of(spec), old.unwrap_or_default());
+        let given = Addressing::of(spec);
+        let old = old.unwrap_or_default();
         ensure!(
             (given.ips.is_empty() || given.ips == old.ips)
                 && (given.families.is_empty() || given.families == old.families)

@@ -12,7 +12,7 @@ use endpointslice_core::cluster::{Pod, Service};
 use k8s_openapi::api::core::v1 as api;
 use serde_json::Value;
 
-use super::objects::typed;
+use super::tree::typed;
 use families::Stacks;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -51,7 +51,9 @@ pub fn resolve(all: Vec<Given>, pods: &[Pod], notes: &mut Vec<String>) -> anyhow
     let stacks = Stacks::judge(dumped, pods);
     let mut services = BTreeMap::<String, (Stored, Service)>::new();
     for given in all {
-        let (key, origin, mut remarks) = (given.key(), given.origin.clone(), Vec::new());
+        let key = given.key();
+        let origin = given.origin.clone();
+        let mut remarks = Vec::new();
         let earlier = services.remove(&key).map(|(stored, _)| stored);
         let convert = |stored: Stored| {
             let service = (&typed::<api::Service>(stored.object.clone())?).try_into()?;

@@ -25,7 +25,8 @@ fn is_dns_label(text: &str, limit: usize) -> bool {
 }
 
 pub fn check(service: &Service) -> anyhow::Result<()> {
-    let (metadata, spec) = (&service.metadata, service.spec.clone().unwrap_or_default());
+    let metadata = &service.metadata;
+    let spec = service.spec.clone().unwrap_or_default();
     let [namespace, name] = [&metadata.namespace, &metadata.name].map(|it| it.as_deref().unwrap_or_default());
     for (key, value) in [&metadata.labels, &spec.selector].into_iter().flatten().flatten() {
         // A slice is held to the same rules, but has labels of its own.
@@ -64,7 +65,8 @@ pub fn check(service: &Service) -> anyhow::Result<()> {
         kind != Some("ExternalName") || spec.external_name.is_some_and(|name| !name.is_empty()),
         "a Service of type ExternalName needs spec.externalName"
     );
-    let (mut names, mut numbers) = (HashSet::new(), HashSet::new());
+    let mut names = HashSet::new();
+    let mut numbers = HashSet::new();
     for (at, port) in ports.iter().enumerate() {
         let name = port.name.as_deref().unwrap_or_default();
         let mut check = || {

@@ -1,6 +1,0 @@
-# The ordinary Deployment under config/beside and config/dry-run.
-apiVersion: kustomize.config.k8s.io/v1beta1
-kind: Kustomization
-
-resources:
-  - manager.yaml
