@@ -51,7 +51,7 @@ pub fn cargo_build(kind: &str, name: &str) -> Result<PathBuf> {
 pub fn forget_cargos_variables(command: &mut Command) {
     for (variable, _) in env::vars_os() {
         let text = variable.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") || text == "OUT_DIR" {
             command.env_remove(&variable);
         }
     }

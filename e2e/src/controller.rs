@@ -11,7 +11,7 @@ use kube::client::Body;
 use serde_json::Value;
 
 use crate::binary::running_as_test;
-use crate::control_plane::{connect, feature_gates, get};
+use crate::servers::{connect, feature_gates, get};
 use crate::{ControlPlane, Metrics, Pki, Port, Process, controller_binary};
 
 /// Whose controller to run.

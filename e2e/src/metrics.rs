@@ -47,6 +47,13 @@ impl Metrics {
             .reduce(|sum, value| sum + value)
     }
 
+    /// Has the counters count from an earlier scrape.
+    pub(crate) fn since(mut self, earlier: &Self) -> Self {
+        self.samples
+            .extend(earlier.samples.iter().map(|sample| Sample { value: -sample.value, ..sample.clone() }));
+        self
+    }
+
     /// Like [`Self::get`], for counters that appear only once they have counted something.
     pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
         self.get(name, labels).unwrap_or(0.0)

@@ -46,6 +46,11 @@ impl Sandbox {
         Ok(Self(Arc::new(Guards { folder: folder.keep(), killer, remover })))
     }
 
+    /// Whether a process or anyone else still holds it.
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     /// The folder.
     pub fn path(&self) -> &Path {
         &self.0.folder

@@ -151,6 +151,20 @@ fn a_withdrawal_overtakes_a_create_that_hangs() {
 }
 
 #[test]
+fn a_withdrawal_overtakes_a_create_that_was_sent_for_its_sake() {
+    let mut world = World::web(2, 2, ms(0));
+    world.config.overtake_after = Some(ms(100));
+    world.restart();
+    // The slice has lost its owner, so it keeps its endpoints until a new one has them.
+    world.put(Object::Slice(with(world.slices().remove(0), |slice| slice.owners.clear())));
+    world.pod(unready(pod("web", 0)));
+    let create = world.poll().unwrap();
+    assert_eq!((write_of(&create).verb, create.lane()), (Verb::Create, Lane::Withdrawal));
+    assert_eq!(world.run_for(ms(99)), []);
+    assert_eq!((outline(&world.run_for(ms(1))), ready(&world)), (vec!["update 2".into()], vec![1]));
+}
+
+#[test]
 fn a_slice_with_no_room_for_the_trigger_time_is_written_without() {
     let mut world = World::web(2, 100, ms(0));
     let full = labels([("note", &"x".repeat(256 * 1024 - 4))]);

@@ -331,7 +331,12 @@ impl SetState {
             Job::Write(_) => overtake_after,
             Job::Read(..) => None,
         };
-        self.work.get_or_insert_default().flights.start(job, request.token.clone(), grace, clock);
+        let work = self.work.get_or_insert_default();
+        work.flights.start(job, request.token.clone(), grace, clock);
+        // The withdrawal that is due now will cause no further review.
+        if line == Urgency::Withdrawal {
+            work.timers.set(Timer::Overtake, grace.map(|grace| clock.after(grace)));
+        }
         Some(request)
     }
 
