@@ -10,6 +10,7 @@ mod pods;
 pub mod publisher;
 pub mod reconciler;
 mod set;
+pub mod zones;
 
 #[cfg(feature = "k8s-openapi")]
 pub use k8s::ConversionError;

@@ -26,9 +26,10 @@ mod requirement;
 mod selector;
 mod selector_syntax;
 mod service;
+mod zone_settings;
 
-pub use node::Node;
 pub(crate) use node::ZoneTally;
+pub use node::{Drain, Node};
 pub use pod::Pod;
 pub use publish::Unpublished;
 pub(crate) use requirement::Operator;
@@ -37,3 +38,4 @@ pub use requirement::Requirement;
 pub use selector::Selector;
 pub use selector_syntax::SelectorError;
 pub use service::{Service, ServicePort, TargetPort};
+pub use zone_settings::{Clients, ZoneSettings, ZoneSettingsError};

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::quantity;
-use crate::model::{Name, Zones};
+use crate::model::{Demand, Name, Zones};
 
 /// A Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -16,9 +16,23 @@ pub struct Node {
     pub ready: bool,
     /// Its allocatable CPU in millicores, or 0 if unknown.
     pub millicores: u64,
+    /// What its taint [`Node::DRAIN_TAINT`] asks for, if it has that.
+    pub drain: Option<Drain>,
+}
+
+/// Whose endpoints should get no new traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Drain {
+    /// The Node's own.
+    Node,
+    /// Those of every Node in its zone.
+    Zone,
 }
 
 impl Node {
+    /// The key of the taint that drains a Node, or with the value `zone` its whole zone.
+    pub const DRAIN_TAINT: &str = "endpointslice-controller/drain";
+
     /// An unready Node with no zone. Set the other fields as needed.
     pub fn new(name: impl Into<Name>) -> Self {
         Self { name: name.into(), ..Self::default() }
@@ -45,6 +59,20 @@ impl Node {
         self.millicores = quantity::millis(quantity).unwrap_or(0);
     }
 
+    /// Sets `drain` from the key and the value of each of `spec.taints`.
+    #[doc(hidden)]
+    pub fn set_taints<'a>(&mut self, all: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        let values = all.into_iter().filter(|(key, _)| *key == Self::DRAIN_TAINT).map(|(_, value)| value);
+        self.drain = values
+            .map(|value| if value.eq_ignore_ascii_case("zone") { Drain::Zone } else { Drain::Node })
+            .max();
+    }
+
+    /// The zone that its taint drains, if it drains one.
+    pub fn drained_zone(&self) -> Option<&Name> {
+        if self.drain == Some(Drain::Zone) { self.zone.as_ref() } else { None }
+    }
+
     fn counts_for_zones(&self) -> bool {
         self.ready && !self.control_plane
     }
@@ -53,37 +81,44 @@ impl Node {
 /// The running sums behind [`Zones`], changed one Node at a time.
 #[derive(Debug, Default)]
 pub(crate) struct ZoneTally {
-    millicores: BTreeMap<Name, u128>,
+    /// Every zone that has a Node, with how many it has and their counted millicores.
+    zones: BTreeMap<Name, (usize, u128)>,
     incomplete: BTreeSet<Name>,
+}
+
+fn counted_millicores(node: &Node) -> u128 {
+    if node.counts_for_zones() { node.millicores.into() } else { 0 }
 }
 
 impl ZoneTally {
     pub(crate) fn add(&mut self, node: &Node) {
-        match &node.zone {
-            _ if !node.counts_for_zones() => {}
-            Some(zone) if node.millicores > 0 => {
-                *self.millicores.entry(zone.clone()).or_default() += u128::from(node.millicores);
-            }
-            _ => drop(self.incomplete.insert(node.name.clone())),
+        if let Some(zone) = &node.zone {
+            let (nodes, millicores) = self.zones.entry(zone.clone()).or_default();
+            *nodes += 1;
+            *millicores += counted_millicores(node);
+        }
+        if node.counts_for_zones() && (node.zone.is_none() || node.millicores == 0) {
+            self.incomplete.insert(node.name.clone());
         }
     }
 
     pub(crate) fn remove(&mut self, node: &Node) {
         self.incomplete.remove(&node.name);
         if let Some(zone) = &node.zone
-            && node.counts_for_zones()
-            && let Some(sum) = self.millicores.get_mut(zone)
+            && let Some((nodes, millicores)) = self.zones.get_mut(zone)
         {
-            *sum -= u128::from(node.millicores);
-            if *sum == 0 {
-                self.millicores.remove(zone);
+            *nodes -= 1;
+            *millicores -= counted_millicores(node);
+            if *nodes == 0 {
+                self.zones.remove(zone);
             }
         }
     }
 
     pub(crate) fn zones(&self) -> Zones {
+        let sums = self.zones.iter().map(|(zone, (_, millicores))| (zone.clone(), *millicores));
         Zones {
-            millicores: Vec::from_iter(self.millicores.clone()).into(),
+            millicores: Demand::from_sums(sums.collect()),
             incomplete_node: self.incomplete.first().cloned(),
         }
     }

@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
-use super::{Selector, SelectorError};
-use crate::model::{Address, AddressType, Hints, Labels, Name, Protocol, Uid, Zones};
+use super::{Clients, Selector, SelectorError, ZoneSettings, ZoneSettingsError};
+use crate::model::{Address, AddressType, Hints, Labels, MaxOverload, Name, Protocol, Uid, Zones};
 
 /// A Service.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +36,8 @@ pub struct Service {
     pub traffic_distribution: Option<Name>,
     /// Whether its annotations ask for topology-mode `Auto`.
     pub auto_topology: bool,
+    /// See [`Service::zone_settings`].
+    zone_settings: Option<Box<Result<ZoneSettings, ZoneSettingsError>>>,
     /// Whether `spec.internalTrafficPolicy` is `Local`.
     pub internal_local: bool,
     /// Whether `spec.externalTrafficPolicy` is `Local`.
@@ -103,6 +105,7 @@ impl Service {
             publish_not_ready: false,
             traffic_distribution: None,
             auto_topology: false,
+            zone_settings: None,
             internal_local: false,
             external_local: false,
             declines_endpoints_object: false,
@@ -151,11 +154,32 @@ impl Service {
         }
     }
 
-    /// Sets `auto_topology` from the annotations, which `annotation` looks up by key.
+    /// Sets `auto_topology` and the zone settings from the annotations, which `annotation` looks up by key.
     pub fn set_topology<'a>(&mut self, annotation: impl Fn(&str) -> Option<&'a str>) {
         let mode = annotation("service.kubernetes.io/topology-aware-hints")
             .or_else(|| annotation("service.kubernetes.io/topology-mode"));
         self.auto_topology = matches!(mode, Some("Auto" | "auto"));
+        self.zone_settings = ZoneSettings::read(&self.namespace, annotation).transpose().map(Box::new);
+    }
+
+    /// What its annotations say about zones, if they say anything.
+    pub fn zone_settings(&self) -> Option<Result<&ZoneSettings, &ZoneSettingsError>> {
+        self.zone_settings.as_deref().map(Result::as_ref)
+    }
+
+    /// The bound on an endpoint's overload, if it asks for one and none of those annotations is faulty.
+    pub fn max_zone_overload(&self) -> Option<MaxOverload> {
+        self.zone_settings()?.ok()?.max_overload
+    }
+
+    /// The Pods that call it, if it names them and none of those annotations is faulty.
+    pub fn clients(&self) -> Option<&Clients> {
+        self.zone_settings()?.ok()?.clients.as_ref()
+    }
+
+    /// Whether a [drain](super::Drain) may take endpoints from it. Clients of the others need to see every Pod.
+    pub fn is_drainable(&self) -> bool {
+        !self.headless && !self.publish_not_ready
     }
 
     /// Takes the value of [`Selector::ANNOTATION`], if the Service has it.
@@ -196,14 +220,23 @@ impl Service {
         (!self.selector.is_empty() || matches!(self.annotated_selector(), Some(Ok(_)))) && !self.external_name
     }
 
-    /// The hints that the Service asks for, in a cluster with these `zones`.
+    /// The hints that the Service asks for, in a cluster with these `zones`. Its [clients](Self::clients) are not counted.
     pub fn hints(&self, zones: &Zones) -> Hints {
-        if self.auto_topology { Hints::Auto(zones.clone()) } else { self.distribution_hints() }
+        match self.max_zone_overload() {
+            Some(bound) => Hints::Bounded(zones.demand().clone(), bound),
+            None if self.auto_topology => Hints::Auto(zones.clone()),
+            None => self.distribution_hints(),
+        }
+    }
+
+    /// Whether its hints depend on all the cluster's Nodes.
+    pub fn follows_zones(&self) -> bool {
+        self.auto_topology || self.max_zone_overload().is_some()
     }
 
     /// Its `spec.trafficDistribution`, if that is known and not overruled.
     pub fn effective_distribution(&self) -> Option<&Name> {
-        if self.auto_topology || self.distribution_hints() == Hints::Off {
+        if self.follows_zones() || self.distribution_hints() == Hints::Off {
             None
         } else {
             self.traffic_distribution.as_ref()

@@ -31,6 +31,10 @@ impl<K: Ord + Clone> Tally<K> {
         self.0.binary_search_by(|(candidate, _)| candidate.cmp(key)).map_or(0, |at| self.0[at].1)
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, isize)> + Clone {
+        self.0.iter().map(|(key, count)| (key, *count))
+    }
+
     pub(crate) fn keys(&self) -> impl Iterator<Item = &K> {
         self.0.iter().map(|(key, _)| key)
     }

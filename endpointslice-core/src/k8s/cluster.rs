@@ -92,6 +92,8 @@ impl TryFrom<&api::Node> for Node {
     fn try_from(object: &api::Node) -> Result<Self, ConversionError> {
         let mut node = Self::new(name(&object.metadata)?);
         node.set_labels(lookup(&object.metadata.labels));
+        let taints = object.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
+        node.set_taints(taints.map(|taint| (taint.key.as_str(), text(&taint.value))));
         if let Some(status) = &object.status {
             node.set_conditions(status.conditions.iter().flatten().map(|it| (&*it.type_, &*it.status)));
             node.set_cpu(

@@ -1,9 +1,6 @@
 //! Topology hints: which kind a set of slices gets, and each zone's quota under `Auto`.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use super::{Endpoint, Name};
+use super::{Demand, Endpoint, MaxOverload, Name};
 
 /// Where the hints of a set of slices come from. Only ready endpoints get computed hints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,14 +17,23 @@ pub enum Hints {
     SameNode,
     /// Endpoints are shared out among zones by CPU, as under `topology-mode: Auto`.
     Auto(Zones),
+    /// As little traffic as possible crosses zones, with no endpoint above this overload. See [`crate::zones`].
+    Bounded(Demand, MaxOverload),
 }
 
 impl Hints {
-    /// Under `Auto` this is the starting point, from which some endpoints are then lent to other zones.
+    /// Whether an endpoint's hints depend on the other endpoints.
+    pub(crate) fn are_shared_out(&self) -> bool {
+        matches!(self, Self::Auto(_) | Self::Bounded(..))
+    }
+
+    /// Where hints are shared out, this is only the starting point.
     pub(crate) fn apply(&self, endpoint: Endpoint) -> Endpoint {
         let (zone, node) = match self {
             Self::AsGiven => return endpoint,
-            Self::SameZone | Self::Auto(_) if endpoint.is_ready() => (endpoint.zone().cloned(), None),
+            Self::SameZone | Self::Auto(_) | Self::Bounded(..) if endpoint.is_ready() => {
+                (endpoint.zone().cloned(), None)
+            }
             Self::SameNode if endpoint.is_ready() => (endpoint.zone().cloned(), endpoint.node().cloned()),
             _ => (None, None),
         };
@@ -40,7 +46,7 @@ impl Hints {
 /// Collect it from `(zone, millicores)` pairs, or from [Nodes](crate::cluster::Node).
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Zones {
-    pub(crate) millicores: Arc<[(Name, u128)]>,
+    pub(crate) millicores: Demand,
     /// A counted Node that lacks a zone or CPU.
     pub(crate) incomplete_node: Option<Name>,
 }
@@ -58,12 +64,12 @@ pub struct ZoneQuota {
     pub maximum: usize,
 }
 
-/// Why [`Hints::Auto`] gives no hints.
+/// Why [`Hints::Auto`] or [`Hints::Bounded`] gives no hints.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum NoHints {
     /// It is not asked for.
-    #[error("the Service does not ask for topology-mode Auto")]
+    #[error("the Service asks for neither topology-mode Auto nor a bound on zone overload")]
     NotRequested,
     /// This Ready worker Node lacks a zone label or allocatable CPU.
     #[error("Node {0} has no zone label or no allocatable CPU")]
@@ -77,13 +83,28 @@ pub enum NoHints {
     /// A ready endpoint has no zone.
     #[error("a ready endpoint has no zone")]
     EndpointWithoutZone,
+    /// There are more zones than one endpoint can be hinted for.
+    #[error("the Nodes are in more than eight zones, which is the most that one endpoint can be hinted for")]
+    TooManyZones,
+    /// No zone sends any traffic.
+    #[error(
+        "there is no ready client Pod and no Ready worker Node with allocatable CPU, so the demand is unknown"
+    )]
+    NoDemand,
+    /// Some endpoints lack a port that others have, and are too few to keep the bound on every port.
+    #[error("some Pods lack a port that others have, and no hints would keep the bound on every port")]
+    MixedPorts,
 }
 
 impl Zones {
     /// Each zone and its part of all counted CPU, from 0 to 1, sorted by zone.
     pub fn shares(&self) -> impl Iterator<Item = (&Name, f64)> + Clone {
-        let total: u128 = self.millicores.iter().map(|(_, cpu)| cpu).sum();
-        self.millicores.iter().map(move |(zone, cpu)| (zone, *cpu as f64 / total as f64))
+        self.millicores.shares().filter(|(_, share)| *share > 0.0)
+    }
+
+    /// The demand, if each zone's clients send in proportion to its CPU. It names the zones without counted CPU too.
+    pub fn demand(&self) -> &Demand {
+        &self.millicores
     }
 
     /// Each zone's quota of the ready ones among `endpoints`, which are of one address type, sorted by zone.
@@ -105,7 +126,7 @@ impl Zones {
         if let Some(node) = &self.incomplete_node {
             return Err(NoHints::IncompleteNode(node.clone()));
         }
-        if self.millicores.len() < 2 {
+        if self.shares().count() < 2 {
             return Err(NoHints::TooFewZones);
         }
         let quota = |(zone, share): (&Name, f64)| {
@@ -129,10 +150,6 @@ impl Zones {
 
 impl<Z: Into<Name>> FromIterator<(Z, u64)> for Zones {
     fn from_iter<I: IntoIterator<Item = (Z, u64)>>(pairs: I) -> Self {
-        let mut sums = BTreeMap::<Name, u128>::new();
-        for (zone, millicores) in pairs.into_iter().filter(|(_, millicores)| *millicores > 0) {
-            *sums.entry(zone.into()).or_default() += u128::from(millicores);
-        }
-        Self { millicores: Vec::from_iter(sums).into(), incomplete_node: None }
+        Self { millicores: pairs.into_iter().collect(), incomplete_node: None }
     }
 }

@@ -151,3 +151,27 @@ impl fmt::Display for Ports {
         rest.iter().try_for_each(|port| write!(f, ", {port}"))
     }
 }
+
+/// A set of ports as a key, compared by its names. Endpoints with equal keys serve the same clients, whatever their numbers.
+#[derive(Clone, Debug)]
+pub(crate) struct PortNames(pub(crate) Ports);
+
+impl Ord for PortNames {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.iter().map(|port| &port.name).cmp(other.0.iter().map(|port| &port.name))
+    }
+}
+
+impl PartialOrd for PortNames {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for PortNames {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for PortNames {}

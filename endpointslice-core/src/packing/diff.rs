@@ -6,8 +6,7 @@ use super::contents::{Contents, Entry, SliceId};
 use super::rules::Rules;
 use super::tick::Tick;
 use super::waits::Waits;
-use crate::collections::Tally;
-use crate::model::{Effect, Endpoint, Name, Ports, Reason, loses_readiness};
+use crate::model::{Effect, Endpoint, Ports, Reason, loses_readiness};
 
 /// What becomes of one published copy of an endpoint.
 #[derive(Clone, Copy)]
@@ -66,8 +65,9 @@ pub(super) struct SliceDiff {
 }
 
 impl SliceDiff {
-    /// Compares a slice that changed at `since`. Also returns the net number of endpoints that it lends to each zone.
-    pub(super) fn new(contents: &Contents, id: SliceId, since: Tick, rules: &Rules) -> (Self, Tally<Name>) {
+    /// Compares a slice that changed at `since`. Where hints are shared out, it also returns the places of the
+    /// endpoints that stay as they are.
+    pub(super) fn new(contents: &Contents, id: SliceId, since: Tick, rules: &Rules) -> (Self, Vec<usize>) {
         let stored = &contents.slices()[id];
         let slice = &stored.slice;
         let mut diff = Self {
@@ -81,7 +81,7 @@ impl SliceDiff {
             keeps_ready: false,
             waits: Waits::default(),
         };
-        let mut loans = Tally::default();
+        let mut staying = Vec::new();
         let mut flaws = Vec::new();
         if diff.reusable && !rules.metadata_is_current(slice) {
             flaws.push(Reason::Metadata);
@@ -92,16 +92,13 @@ impl SliceDiff {
         if stored.has_repeats {
             flaws.push(Reason::Duplicate);
         }
-        for (copy, placement) in slice.endpoints.iter().zip(placements(contents, id, rules)) {
+        for (at, (copy, placement)) in slice.endpoints.iter().zip(placements(contents, id, rules)).enumerate()
+        {
             let flaw = placement.flaw(copy, contents);
             flaws.extend(flaw);
             diff.count(copy, placement, flaw.is_some());
-            if let (Placement::Stays(_), None, Some(_)) = (placement, flaw, contents.auto_hints())
-                && let (Some(own), [hinted]) = (copy.zone(), copy.for_zones())
-                && own != hinted
-            {
-                loans.add(own, -1);
-                loans.add(hinted, 1);
+            if let (Placement::Stays(_), None, Some(_)) = (placement, flaw, contents.shared_hints()) {
+                staying.push(at);
             }
         }
         for endpoints in diff.leaving.values_mut() {
@@ -109,7 +106,7 @@ impl SliceDiff {
         }
         diff.outdated = !flaws.is_empty();
         diff.reason = diff.main_reason(&slice.ports, flaws.into_iter().min());
-        (diff, loans)
+        (diff, staying)
     }
 
     fn count(&mut self, copy: &Endpoint, placement: Placement<'_>, is_flawed: bool) {

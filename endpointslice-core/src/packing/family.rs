@@ -45,7 +45,8 @@ impl Family {
             self.backlog.mark_all_dirty(&self.contents, tick);
             return true;
         }
-        self.contents.auto_hints().is_some_and(|hints| hints.has_excess())
+        self.contents.settle(tick);
+        self.contents.shared_hints().is_some_and(|hints| hints.unrelieved_since().is_some())
     }
 
     /// Returns whether that changed anything.

@@ -8,7 +8,7 @@ use super::families::Families;
 use super::rules::Rules;
 use super::survivors::Survivors;
 use super::tick::Tick;
-use crate::model::{Endpoint, Hints, Identity, Ports, Rejected, keeps_traffic, loses_traffic};
+use crate::model::{Endpoint, Identity, Ports, Rejected, keeps_traffic, loses_traffic};
 
 /// What the source wants of an endpoint that is held back.
 #[derive(Clone, Debug)]
@@ -33,6 +33,10 @@ pub(super) struct HeldEndpoints(BTreeMap<Identity, Held>);
 impl HeldEndpoints {
     pub(super) fn iter(&self) -> impl Iterator<Item = &Rejected> {
         self.0.values().map(|held| &held.rejected)
+    }
+
+    pub(super) fn versions(&self) -> impl Iterator<Item = (&Endpoint, &Ports)> {
+        self.0.values().map(|held| (&held.rejected.endpoint, &held.ports))
     }
 
     pub(super) fn since(&self) -> Option<Tick> {
@@ -106,10 +110,7 @@ impl HeldEndpoints {
             return true;
         }
         let mut wanted = HashMap::new();
-        for held in self.0.values() {
-            wanted.insert(Identity(held.rejected.endpoint.clone()), &held.ports);
-        }
-        for (endpoint, ports) in families.all_wanted() {
+        for (endpoint, ports) in self.versions().chain(families.all_wanted()) {
             wanted.entry(Identity(endpoint.clone())).or_insert(ports);
         }
         let survivors = Survivors {
@@ -135,8 +136,7 @@ fn case(families: &Families, rules: &Rules, culprit: &Rejected, since: Tick) -> 
     let (wanted, ports) = families.wanted(&culprit.endpoint)?;
     let stored = families.copies(wanted).first().map(|&(copy, slice)| {
         let copy = copy.clone().regular();
-        let is_auto = matches!(rules.hints, Hints::Auto(_));
-        (if is_auto { rules.hints.apply(copy) } else { copy }, &slice.ports)
+        (if rules.hints.are_shared_out() { rules.hints.apply(copy) } else { copy }, &slice.ports)
     });
     let is_blamed = |version: &Endpoint| version.equals_but_for_hints(&culprit.endpoint);
     let is_in_use = is_in_use(families, wanted);

@@ -11,7 +11,7 @@ use super::held::HeldEndpoints;
 use super::naming::Namer;
 use super::rules::Rules;
 use super::tick::Tick;
-use crate::model::{AddressType, Endpoint, Hints, NoHints, Ports, Rejected, Slice, Verb, Write, Zones};
+use crate::model::{AddressType, Endpoint, Hints, NoHints, Ports, Rejected, Slice, Verb, Write};
 
 /// One owner's slices. Call [`Packer::refresh`] between changing and asking.
 #[derive(Clone, Debug, Default)]
@@ -44,10 +44,10 @@ impl Packer {
         }
     }
 
-    /// Changes the zones behind [`Hints::Auto`]. Returns whether that may call for a write.
-    pub(crate) fn set_zones(&mut self, zones: &Zones, tick: Tick) -> bool {
+    /// Changes the zones or the demand behind hints that are shared out. Returns whether that may call for a write.
+    pub(crate) fn set_hints(&mut self, hints: Hints, tick: Tick) -> bool {
         self.refresh();
-        self.rules.hints = Hints::Auto(zones.clone());
+        self.rules.hints = hints;
         let mut matters = false;
         for family in self.families.iter_mut() {
             matters |= family.reallocate(&self.rules, tick);
@@ -301,6 +301,11 @@ impl Packer {
         self.families.all_wanted()
     }
 
+    /// The endpoints that the server refuses, as they were desired.
+    pub(crate) fn held_versions(&self) -> impl Iterator<Item = (&Endpoint, &Ports)> {
+        self.held.versions()
+    }
+
     /// Whether the same backend as `endpoint` is wanted as ready.
     pub(crate) fn wants_ready(&self, endpoint: &Endpoint) -> bool {
         self.families.wanted(endpoint).is_some_and(|(wanted, _)| wanted.is_ready())
@@ -318,9 +323,9 @@ impl Packer {
         by_ports.map(|count| count.div_ceil(self.rules.max)).sum::<usize>() + placeholders.count()
     }
 
-    /// Under [`Hints::Auto`], whether each family gets hints.
-    pub(crate) fn auto_hints(&self) -> impl Iterator<Item = (AddressType, Result<(), NoHints>)> {
-        self.families.contents().filter_map(|it| Some((it.address_type(), it.auto_hints()?.status())))
+    /// Where hints are shared out, whether each family gets any.
+    pub(crate) fn shared_hints(&self) -> impl Iterator<Item = (AddressType, Result<(), NoHints>)> {
+        self.families.contents().filter_map(|it| Some((it.address_type(), it.shared_hints()?.status())))
     }
 
     #[cfg(test)]

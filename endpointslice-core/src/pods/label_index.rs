@@ -8,7 +8,7 @@
 
 use hashbrown::HashMap;
 
-use super::ids::{GroupId, PodId, ServiceId};
+use super::ids::{ClientsId, GroupId, PodId, Selecting, ServiceId};
 use crate::cluster::{Operator, Requirement, Selector};
 use crate::collections::{Arena, SortedSet};
 use crate::model::{Interner, Labels, Name};
@@ -31,13 +31,34 @@ pub(super) struct Group {
     /// Its Pods' labels, with empty values for the keys that no selector names.
     pub(super) labels: Labels,
     pub(super) pods: SortedSet<PodId>,
-    pub(super) services: SortedSet<ServiceId>,
+    selected_by: SortedSet<Selecting, 2>,
+}
+
+impl Group {
+    /// In order.
+    pub(super) fn services(&self) -> SortedSet<ServiceId> {
+        let mut services = SortedSet::default();
+        for selecting in self.selected_by.iter() {
+            if let Selecting::Service(id) = selecting {
+                services.insert(*id);
+            }
+        }
+        services
+    }
+
+    /// The client selectors that match its Pods.
+    pub(super) fn clients(&self) -> impl Iterator<Item = ClientsId> {
+        self.selected_by.iter().filter_map(|selecting| match selecting {
+            Selecting::Clients(id) => Some(*id),
+            Selecting::Service(_) => None,
+        })
+    }
 }
 
 #[derive(Default)]
 struct Bucket {
     groups: SortedSet<GroupId>,
-    selectors: SortedSet<ServiceId>,
+    selectors: SortedSet<Selecting, 2>,
 }
 
 #[derive(Default)]
@@ -90,13 +111,13 @@ impl LabelIndex {
         all
     }
 
-    /// The group for these labels, made if need be. `selects` says whether a Service selects them.
+    /// The group for these labels, made if need be. `selects` says whether a selector matches them.
     pub(super) fn group(
         &mut self,
         namespace: &Name,
         labels: &Labels,
         interner: &mut Interner,
-        selects: impl Fn(ServiceId) -> bool,
+        selects: impl Fn(Selecting) -> bool,
     ) -> GroupId {
         let shown = |(key, value): (&Name, &Name)| {
             (key.clone(), if self.is_named(namespace, key) { value.clone() } else { Name::default() })
@@ -105,18 +126,18 @@ impl LabelIndex {
         if let Some(&id) = self.by_labels.get(&key) {
             return id;
         }
-        let (labels, (pods, services)) = (interner.labels(&key.1), Default::default());
+        let labels = interner.labels(&key.1);
         let id = self.groups.insert(Group {
             namespace: namespace.clone(),
             labels: labels.clone(),
-            pods,
-            services,
+            pods: SortedSet::default(),
+            selected_by: SortedSet::default(),
         });
         for anchor in self.anchors_of(namespace, &labels) {
             let bucket = self.buckets.entry(anchor).or_default();
             bucket.groups.insert(id);
-            for &service in bucket.selectors.iter().filter(|&&service| selects(service)) {
-                self.groups[id].services.insert(service);
+            for &selecting in bucket.selectors.iter().filter(|&&selecting| selects(selecting)) {
+                self.groups[id].selected_by.insert(selecting);
             }
         }
         self.by_labels.insert((key.0, labels), id);
@@ -165,10 +186,10 @@ impl LabelIndex {
         }
     }
 
-    /// Files a Service whose keys have been named, and returns the Pods that it selects.
-    pub(super) fn add_service(
+    /// Files a selector whose keys have been named, and returns the Pods that it selects.
+    pub(super) fn add_selector(
         &mut self,
-        service: ServiceId,
+        selecting: Selecting,
         namespace: &Name,
         selector: &Selector,
     ) -> Vec<PodId> {
@@ -180,22 +201,22 @@ impl LabelIndex {
         };
         let choices = selector.requirements().map(|requirement| anchors(namespace, requirement));
         for anchor in choices.min_by_key(crowding).unwrap_or_default() {
-            self.buckets.entry(anchor).or_default().selectors.insert(service);
+            self.buckets.entry(anchor).or_default().selectors.insert(selecting);
         }
         let mut pods = Vec::new();
         for id in self.selected(namespace, selector) {
-            self.groups[id].services.insert(service);
+            self.groups[id].selected_by.insert(selecting);
             pods.extend_from_slice(&self.groups[id].pods);
         }
         pods
     }
 
-    pub(super) fn remove_service(&mut self, service: ServiceId, namespace: &Name, selector: &Selector) {
+    pub(super) fn remove_selector(&mut self, selecting: Selecting, namespace: &Name, selector: &Selector) {
         for id in self.selected(namespace, selector) {
-            self.groups[id].services.remove(service);
+            self.groups[id].selected_by.remove(selecting);
         }
         for requirement in selector.requirements() {
-            self.edit_buckets(anchors(namespace, requirement), |bucket| bucket.selectors.remove(service));
+            self.edit_buckets(anchors(namespace, requirement), |bucket| bucket.selectors.remove(selecting));
         }
         for named in keys_named_by(namespace, selector) {
             self.named_keys.entry(named.clone()).and_modify(|count| *count -= 1);
@@ -245,7 +266,11 @@ mod tests {
             let mut index = LabelIndex::default();
             let selector = text.parse().unwrap();
             index.name_keys(&"shop".into(), &selector);
-            index.add_service(Arena::<(), _>::default().next_id(), &"shop".into(), &selector);
+            index.add_selector(
+                Selecting::Service(Arena::<(), _>::default().next_id()),
+                &"shop".into(),
+                &selector,
+            );
             assert_eq!((index.buckets.len(), index.named_keys.len()), (1, 1));
         }
     }

@@ -1,5 +1,6 @@
 //! The source that turns Pods, Services and Nodes into sets and their endpoints.
 
+mod drains;
 mod ids;
 mod label_index;
 mod label_values;
@@ -7,16 +8,20 @@ mod nodes;
 mod services;
 mod store;
 mod warnings;
+mod zone_followers;
 
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use crate::cluster::{Node, Pod, Selector, Service, Unpublished};
+use smallvec::SmallVec;
+
+use crate::cluster::{Clients, Node, Pod, Selector, Service, Unpublished};
 use crate::collections::SortedSet;
-use crate::model::{AddressType, Interner, Labels, Name};
+use crate::model::{Endpoint, Interner, Labels, Name};
 use crate::packing::Packer;
 use crate::publisher::{Checkpoint, Edit, Engine, List, Mode, Progress, SetId, When};
-use ids::{GroupId, PodId, ServiceId};
+use drains::Drains;
+use ids::{GroupId, PodId, Selecting, ServiceId};
 use label_index::LabelIndex;
 use label_values::LabelValues;
 use nodes::Nodes;
@@ -25,6 +30,7 @@ use services::{ServiceRecord, Services};
 use store::{PodRecord, PodStore};
 pub use warnings::Finding;
 use warnings::{Topic, Warnings};
+use zone_followers::ZoneFollowers;
 
 /// Whether the time of a Pod's last readiness change is new to a Service.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +53,8 @@ pub(crate) struct PodSource {
     services: Services,
     nodes: Nodes,
     labels: LabelIndex,
-    /// The Services under topology-mode `Auto`.
-    zone_followers: SortedSet<ServiceId>,
+    zone_followers: ZoneFollowers,
+    drains: Drains,
     /// The Services whose annotation selects their Pods, and when each was last declared.
     annotated: BTreeMap<ServiceId, Checkpoint>,
     warnings: Warnings,
@@ -73,7 +79,8 @@ impl PodSource {
             services: Services::default(),
             nodes: Nodes::default(),
             labels: LabelIndex::default(),
-            zone_followers: SortedSet::default(),
+            zone_followers: ZoneFollowers::default(),
+            drains: Drains::default(),
             annotated: BTreeMap::new(),
             warnings: Warnings::default(),
         }
@@ -138,7 +145,10 @@ impl PodSource {
         labels: &Labels,
         interner: &mut Interner,
     ) -> (GroupId, LabelValues) {
-        let selects = |id: ServiceId| self.services.records[id].service.matches(labels);
+        let selects = |selecting: Selecting| match selecting {
+            Selecting::Service(id) => self.services.records[id].service.matches(labels),
+            Selecting::Clients(id) => self.zone_followers.clients(id).selector.matches(labels),
+        };
         let group = self.labels.group(namespace, labels, interner, selects);
         (group, LabelValues::pack(labels, &self.labels.groups[group].labels, interner))
     }
@@ -167,17 +177,21 @@ impl PodSource {
         interner.share_ports(&mut pod.ports);
         let (group, values) =
             same_labels.unwrap_or_else(|| self.group_for(&pod.namespace, &pod.labels, interner));
-        let services = self.labels.groups[group].services.clone();
+        let services = self.labels.groups[group].services();
         let record = PodRecord::new(pod.clone(), (group, values), seen);
         // The Services that already know of its last readiness change.
         let mut informed = SortedSet::default();
         if let Some((id, old)) = known {
             let old_group = std::mem::replace(&mut self.pods.records[id], record).group;
-            let former = self.labels.groups[old_group].services.clone();
+            let former = self.labels.groups[old_group].services();
             for &service in former.iter() {
                 if !is_same_backend(&old, &pod) || services.binary_search(&service).is_err() {
                     self.withdraw(&old, service, publisher);
                 }
+            }
+            if old_group != group || old.node != pod.node || Clients::counts(&old) != Clients::counts(&pod) {
+                self.count_as_client(&old, old_group, -1);
+                self.count_as_client(&pod, group, 1);
             }
             if old_group != group {
                 self.labels.groups[group].pods.insert(id);
@@ -192,6 +206,7 @@ impl PodSource {
             let id = self.pods.insert(record);
             self.labels.groups[group].pods.insert(id);
             self.nodes.move_pod(id, None, pod.node.as_ref());
+            self.count_as_client(&pod, group, 1);
         }
         for &service in services.iter() {
             let transition = informed.binary_search(&service).map_or(Transition::New, |_| Transition::Known);
@@ -208,20 +223,35 @@ impl PodSource {
     fn remove_pod(&mut self, id: PodId, publisher: &mut Engine) {
         let pod = self.pod(id);
         let group = self.pods.remove(id).group;
-        for &service in self.labels.groups[group].services.clone().iter() {
+        for &service in self.labels.groups[group].services().iter() {
             self.withdraw(&pod, service, publisher);
         }
+        self.count_as_client(&pod, group, -1);
         self.labels.remove_pod(group, id);
         self.nodes.move_pod(id, pod.node.as_ref(), None);
         publisher.interner().note_dropped();
+    }
+
+    /// The zone towards whose demand a Pod counts, where it is a client.
+    fn client_zone(&self, pod: &Pod) -> Option<Name> {
+        if Clients::counts(pod) { self.nodes.get(pod.node.as_ref()?)?.zone.clone() } else { None }
+    }
+
+    fn count_as_client(&mut self, pod: &Pod, group: GroupId, sign: isize) {
+        for clients in self.labels.groups[group].clients() {
+            if let Some(zone) = self.client_zone(pod) {
+                self.zone_followers.count_client(clients, &zone, sign);
+            }
+        }
     }
 
     fn withdraw(&mut self, pod: &Pod, id: ServiceId, publisher: &mut Engine) {
         let ServiceRecord { service, set, .. } = &self.services.records[id];
         let was_ready = is_annotated_and_ready(pod, service, publisher.packer(*set));
         for endpoint in service.families.iter().filter_map(|&family| pod.bare_endpoint(service, family)) {
-            if publisher.apply(*set, [Edit::Remove(endpoint)], None, When::Batched) && service.is_annotated()
-            {
+            let edit =
+                self.drains.pass(id, Edit::Remove(endpoint), false, When::Batched, publisher.packer(*set));
+            if publisher.apply(*set, [edit], None, When::Batched) && service.is_annotated() {
                 self.warnings.note_endpoints_changed(id, was_ready);
             }
         }
@@ -243,16 +273,24 @@ impl PodSource {
         let node = pod.node.as_ref().and_then(|name| self.nodes.get(name));
         let mut warning = None;
         let was_ready = is_annotated_and_ready(pod, service, publisher.packer(set));
-        let edit = |&family: &AddressType| match pod.endpoint(service, node, family) {
-            Ok((endpoint, ports)) => Some(Edit::Put(endpoint, ports)),
-            Err(why) => {
-                if !matches!(why, Unpublished::Finished | Unpublished::NoAddress(_)) {
-                    warning = Some(Finding::PodLeftOut(pod.name.clone(), why));
+        let is_on_drained_node =
+            service.is_drainable() && node.is_some_and(|node| self.nodes.is_drained(node));
+        let mut edits = SmallVec::<[Edit; 2]>::new();
+        for &family in &service.families {
+            let edit = match pod.endpoint(service, node, family) {
+                Ok((endpoint, ports)) => Some(Edit::Put(endpoint, ports)),
+                Err(why) => {
+                    if !matches!(why, Unpublished::Finished | Unpublished::NoAddress(_)) {
+                        warning = Some(Finding::PodLeftOut(pod.name.clone(), why));
+                    }
+                    pod.bare_endpoint(service, family).map(Edit::Remove)
                 }
-                pod.bare_endpoint(service, family).map(Edit::Remove)
-            }
-        };
-        let changed = publisher.apply(set, service.families.iter().filter_map(edit), trigger, when);
+            };
+            edits.extend(
+                edit.map(|edit| self.drains.pass(id, edit, is_on_drained_node, when, publisher.packer(set))),
+            );
+        }
+        let changed = publisher.apply(set, edits, trigger, when);
         self.warnings.set(id, Topic::Pod(pod.name.clone()), warning);
         if changed && service.is_annotated() {
             let withdraws = was_ready && !is_annotated_and_ready(pod, service, publisher.packer(set));
@@ -307,29 +345,47 @@ impl PodSource {
     fn select(&mut self, id: ServiceId, selector: &Selector, old: Option<Service>, publisher: &mut Engine) {
         let service = &self.services.records[id].service;
         let namespace = service.namespace.clone();
-        if service.auto_topology {
-            self.zone_followers.insert(id);
-        }
         if service.is_annotated() {
             self.annotated.insert(id, publisher.checkpoint());
             self.warnings.set(id, Topic::Annotation, Some(Finding::SelectsByAnnotation));
         }
-        for former in self.labels.name_keys(&namespace, selector) {
-            for &pod in former.pods.iter() {
-                let labels = self.pods.records[pod].values.unpack(&former.labels).collect();
-                let (group, values) = self.group_for(&namespace, &labels, publisher.interner());
-                self.pods.records[pod].group = group;
-                self.pods.records[pod].values = values;
-                self.labels.groups[group].pods.insert(pod);
-                publisher.interner().note_dropped();
+        if let Some(clients_id) = self.zone_followers.add(id, service) {
+            let Clients { namespace, selector } = self.zone_followers.clients(clients_id).clone();
+            for pod in
+                self.add_selector(Selecting::Clients(clients_id), &namespace, &selector, publisher.interner())
+            {
+                if let Some(zone) = self.client_zone(&self.pod(pod)) {
+                    self.zone_followers.count_client(clients_id, &zone, 1);
+                }
             }
         }
-        for pod in self.labels.add_service(id, &namespace, selector) {
+        for pod in self.add_selector(Selecting::Service(id), &namespace, selector, publisher.interner()) {
             let pod = self.pod(pod);
             let known = old.as_ref().is_none_or(|old| old.matches(&pod.labels));
             let transition = if known { Transition::Known } else { Transition::New };
             self.publish(&pod, id, transition, When::Now, publisher);
         }
+    }
+
+    /// Files a selector in the index, and returns the Pods that it matches.
+    fn add_selector(
+        &mut self,
+        selecting: Selecting,
+        namespace: &Name,
+        selector: &Selector,
+        interner: &mut Interner,
+    ) -> Vec<PodId> {
+        for former in self.labels.name_keys(namespace, selector) {
+            for &pod in former.pods.iter() {
+                let labels = self.pods.records[pod].values.unpack(&former.labels).collect();
+                let (group, values) = self.group_for(namespace, &labels, interner);
+                self.pods.records[pod].group = group;
+                self.pods.records[pod].values = values;
+                self.labels.groups[group].pods.insert(pod);
+                interner.note_dropped();
+            }
+        }
+        self.labels.add_selector(selecting, namespace, selector)
     }
 
     /// Its slices are the garbage collector's.
@@ -342,10 +398,17 @@ impl PodSource {
     fn take_service(&mut self, id: ServiceId) -> ServiceRecord {
         let record = self.services.remove(id);
         if let Some(selector) = record.selector() {
-            self.labels.remove_service(id, &record.service.namespace, &selector);
+            self.labels.remove_selector(Selecting::Service(id), &record.service.namespace, &selector);
+            if let Some((clients_id, clients)) = self.zone_followers.remove(id, &record.service) {
+                self.labels.remove_selector(
+                    Selecting::Clients(clients_id),
+                    &clients.namespace,
+                    &clients.selector,
+                );
+            }
         }
         self.annotated.remove(&id);
-        self.zone_followers.remove(id);
+        self.drains.forget(id);
         self.warnings.cancel_all(id);
         record
     }
@@ -361,25 +424,65 @@ impl PodSource {
         if self.nodes.get(name) != node.as_ref() {
             publisher.interner().note_dropped();
         }
-        for pod in self.nodes.set(name, node, self.lists.nodes.generation()) {
-            for &service in self.labels.groups[self.pods.records[pod].group].services.clone().iter() {
+        let keeps_zone = self.nodes.get(name).map(|old| &old.zone) == node.as_ref().map(|new| &new.zone);
+        let moving = if keeps_zone { Vec::new() } else { self.nodes.pods_on(name).to_vec() };
+        for &pod in &moving {
+            self.count_as_client(&self.pod(pod), self.pods.records[pod].group, -1);
+        }
+        let affected = self.nodes.set(name, node, self.lists.nodes.generation());
+        for &pod in &moving {
+            self.count_as_client(&self.pod(pod), self.pods.records[pod].group, 1);
+        }
+        for pod in affected {
+            for &service in self.labels.groups[self.pods.records[pod].group].services().iter() {
                 self.publish(&self.pod(pod), service, Transition::Known, When::Now, publisher);
             }
         }
     }
 
-    /// Passes on new zone shares, and lets the publisher settle.
+    /// Passes on what follows from many changes together, and lets the publisher settle.
     pub(crate) fn settle(&mut self, now: Instant, publisher: &mut Engine) {
-        if publisher.is_synced() && self.nodes.update_zones() {
-            publisher.advance(now);
-            for &id in self.zone_followers.iter() {
-                publisher.set_zones(self.services.records[id].set, self.nodes.zones());
+        if publisher.is_synced() {
+            self.rule_on_drains(now, publisher);
+            for id in self.zone_followers.take_changed(self.nodes.update_zones()) {
+                let ServiceRecord { service, set, .. } = &self.services.records[id];
+                publisher.advance(now);
+                publisher.set_hints(*set, self.zone_followers.hints(service, self.nodes.zones()));
             }
         }
         publisher.settle(now);
         if publisher.has_no_sets() && self.pods.is_empty() {
             publisher.interner().sweep(true);
         }
+    }
+
+    fn rule_on_drains(&mut self, now: Instant, publisher: &mut Engine) {
+        while let Some((id, when, ruling)) = self.drains.rule_on_next() {
+            let ServiceRecord { service, set, .. } = &self.services.records[id];
+            let withdraws =
+                ruling.edits.iter().any(|edit| matches!(edit, Edit::Put(it, _) if !it.is_ready()));
+            publisher.advance(now);
+            if publisher.apply(*set, ruling.edits, None, when) && service.is_annotated() {
+                self.warnings.note_endpoints_changed(id, withdraws);
+            }
+            if let Some(is_refused) = ruling.is_refused {
+                self.warnings.set(id, Topic::Drain, is_refused.then_some(Finding::DrainRefused));
+            }
+        }
+    }
+
+    /// Whether an endpoint of a Service is unready only because of a drain.
+    pub(crate) fn is_drained(&self, namespace: &Name, name: &Name, endpoint: &Endpoint) -> bool {
+        !endpoint.is_ready()
+            && self.services.find(namespace, name).is_some_and(|id| self.drains.concerns(id, endpoint))
+    }
+
+    pub(crate) fn drained_nodes(&self) -> usize {
+        self.nodes.drained_count()
+    }
+
+    pub(crate) fn refused_drains(&self) -> usize {
+        self.drains.refused()
     }
 
     /// None comes before the lists are complete, since a Pod may be listed before its Node.
@@ -430,5 +533,6 @@ impl PodSource {
             && self.nodes.is_empty()
             && self.labels.is_empty()
             && self.zone_followers.is_empty()
+            && self.drains.is_empty()
     }
 }

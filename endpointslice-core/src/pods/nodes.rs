@@ -1,10 +1,10 @@
-//! Nodes, the Pods on each, and the zones' shares of CPU.
+//! Nodes, the Pods on each, the zones' shares of CPU, and which Nodes are drained.
 
 use hashbrown::HashMap;
 
 use super::ids::PodId;
 use crate::cluster::{Node, ZoneTally};
-use crate::collections::SortedSet;
+use crate::collections::{SortedSet, Tally};
 use crate::model::{Name, Zones};
 use crate::publisher::ListGeneration;
 
@@ -21,13 +21,27 @@ pub(super) struct Nodes {
     by_name: HashMap<Name, NodeRecord>,
     tally: ZoneTally,
     tally_changed: bool,
-    /// As the Services under `Auto` know them.
+    /// As the Services that follow them know them.
     zones: Zones,
+    /// How many Nodes have a taint that drains each zone.
+    drained_zones: Tally<Name>,
 }
 
 impl Nodes {
     pub(super) fn get(&self, name: &Name) -> Option<&Node> {
         self.by_name.get(name)?.node.as_ref()
+    }
+
+    pub(super) fn is_drained(&self, node: &Node) -> bool {
+        node.drain.is_some() || node.zone.as_ref().is_some_and(|zone| self.drained_zones.get(zone) > 0)
+    }
+
+    pub(super) fn drained_count(&self) -> usize {
+        self.by_name.values().flat_map(|record| &record.node).filter(|node| self.is_drained(node)).count()
+    }
+
+    pub(super) fn pods_on(&self, name: &Name) -> &[PodId] {
+        self.by_name.get(name).map_or(&[], |record| &record.pods)
     }
 
     pub(super) fn move_pod(&mut self, pod: PodId, from: Option<&Name>, to: Option<&Name>) {
@@ -53,24 +67,47 @@ impl Nodes {
     pub(super) fn set(&mut self, name: &Name, node: Option<Node>, seen: ListGeneration) -> Vec<PodId> {
         let record = self.by_name.entry(name.clone()).or_default();
         record.seen = seen;
+        let old = std::mem::replace(&mut record.node, node.clone());
         let mut affected = Vec::new();
-        if record.node != node {
-            if record.node.as_ref().map(|old| &old.zone) != node.as_ref().map(|new| &new.zone) {
+        if old != node {
+            let place = |node: &Node| (node.zone.clone(), node.drain);
+            if old.as_ref().map(place) != node.as_ref().map(place) {
                 affected = record.pods.to_vec();
             }
-            if let Some(old) = &record.node {
+            let drained_before = Vec::from_iter(self.drained_zones.keys().cloned());
+            if let Some(old) = &old {
                 self.tally.remove(old);
+                self.count_drain(old, -1);
             }
             if let Some(new) = &node {
                 self.tally.add(new);
+                self.count_drain(new, 1);
             }
-            record.node = node;
             self.tally_changed = true;
+            affected.extend(self.pods_whose_zone_flipped(&drained_before));
+            affected.sort();
         }
-        if record.node.is_none() {
+        if node.is_none() {
             self.drop_if_unused(name);
         }
         affected
+    }
+
+    fn count_drain(&mut self, node: &Node, sign: isize) {
+        if let Some(zone) = node.drained_zone() {
+            self.drained_zones.add(zone, sign);
+        }
+    }
+
+    /// The Pods in the zones whose drain has begun or ended.
+    fn pods_whose_zone_flipped(&self, drained_before: &[Name]) -> Vec<PodId> {
+        if self.drained_zones.keys().eq(drained_before) {
+            return Vec::new();
+        }
+        let has_flipped = |zone: &Name| drained_before.contains(zone) != (self.drained_zones.get(zone) > 0);
+        let is_concerned = |node: &Node| node.zone.as_ref().is_some_and(has_flipped);
+        let records = self.by_name.values().filter(|record| record.node.as_ref().is_some_and(is_concerned));
+        records.flat_map(|record| record.pods.iter().copied()).collect()
     }
 
     /// The Nodes that the list did not bring, in order.

@@ -51,6 +51,11 @@ impl ServiceRecord {
         {
             warnings.push((Topic::Distribution, Finding::UnknownTrafficDistribution(value.clone())));
         }
+        if self.selects_pods()
+            && let Some(Err(error)) = self.service.zone_settings()
+        {
+            warnings.push((Topic::ZoneSettings, Finding::InvalidZoneSettings(error.clone())));
+        }
         warnings
     }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use super::ids::ServiceId;
-use crate::cluster::{SelectorError, Unpublished};
+use crate::cluster::{SelectorError, Unpublished, ZoneSettingsError};
 use crate::model::Name;
 use crate::publisher;
 
@@ -16,6 +16,10 @@ pub enum Finding {
     InvalidSelector(SelectorError),
     /// It has `spec.selector`, so the selector in its annotation is ignored.
     AnnotationOverruled,
+    /// Its annotations about zones have this fault, so it gets the hints that it would without them.
+    InvalidZoneSettings(ZoneSettingsError),
+    /// Fewer than half of its ready endpoints would remain, so those on drained Nodes keep their traffic.
+    DrainRefused,
     /// Its annotation selects its Pods, and it is new or has changed. See
     /// [`Reconciler::poll_take_over`](crate::reconciler::Reconciler::poll_take_over).
     SelectsByAnnotation,
@@ -33,6 +37,8 @@ pub enum Finding {
 pub(super) enum Topic {
     Annotation,
     Distribution,
+    ZoneSettings,
+    Drain,
     Endpoints,
     Pod(Name),
 }

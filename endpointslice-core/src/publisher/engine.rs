@@ -15,7 +15,7 @@ use super::schedule::Schedule;
 use super::set::{Edit, Flight, Job, Mode, SentWrite, SetState};
 use super::sets::Sets;
 use super::size;
-use crate::model::{Interner, Labels, Slice, Verb, Write, Zones};
+use crate::model::{Hints, Interner, Labels, Slice, Verb, Write};
 use crate::packing::{Alteration, Namer, Packer, Rules, Tick, Urgency, scramble};
 use crate::set::Scheme;
 
@@ -155,9 +155,9 @@ impl Engine {
         changed
     }
 
-    pub(crate) fn set_zones(&mut self, id: SetId, zones: &Zones) {
+    pub(crate) fn set_hints(&mut self, id: SetId, hints: Hints) {
         // Shares that call for no write must not cut a batching window short.
-        if self.sets.edit(id.index).set_zones(zones, self.clock.tick()) {
+        if self.sets.edit(id.index).set_hints(hints, self.clock.tick()) {
             self.make_due(id.index, Duration::ZERO);
         }
     }

@@ -17,9 +17,9 @@ pub struct Notice {
 /// What a [`Notice`] says.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Finding {
-    /// [`Hints::Auto`](crate::Hints::Auto) now gives this family hints.
+    /// [`Hints::Auto`](crate::Hints::Auto) or [`Hints::Bounded`](crate::Hints::Bounded) now gives this family hints.
     HintsEnabled(AddressType),
-    /// [`Hints::Auto`](crate::Hints::Auto) now gives this family no hints.
+    /// [`Hints::Auto`](crate::Hints::Auto) or [`Hints::Bounded`](crate::Hints::Bounded) now gives this family no hints.
     HintsDisabled(AddressType, NoHints),
     /// The server stored the slice of this name otherwise than it was sent. It is said once for each set.
     WriteAltered(Name),

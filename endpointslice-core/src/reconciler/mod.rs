@@ -55,6 +55,10 @@ pub struct Figures {
     pub services_by_distribution: BTreeMap<Name, usize>,
     /// The Services whose slices stand still because their selector annotation is faulty or misspelt.
     pub invalid_selectors: usize,
+    /// The Nodes that a taint drains, their own or their zone's.
+    pub drained_nodes: usize,
+    /// The Services that keep endpoints on those.
+    pub refused_drains: usize,
     /// The Services that wait for a turn.
     pub queued: usize,
     /// The age of the oldest change that is not yet written.
@@ -243,6 +247,11 @@ impl Reconciler {
         Some((self.pods.service(namespace, name)?, packer.wanted()))
     }
 
+    /// Whether one of those endpoints is terminating only because its Node is [drained](crate::cluster::Drain).
+    pub fn is_drained(&self, service: &ServiceRef, endpoint: &Endpoint) -> bool {
+        self.pods.is_drained(&service.namespace, &service.name, endpoint)
+    }
+
     /// Adds up the figures, in time proportional to the number of Services.
     #[doc(hidden)]
     pub fn figures(&mut self, now: Instant) -> Figures {
@@ -253,6 +262,8 @@ impl Reconciler {
             queued,
             oldest_waiting,
             invalid_selectors: self.pods.invalid_selectors(),
+            drained_nodes: self.pods.drained_nodes(),
+            refused_drains: self.pods.refused_drains(),
             ..Figures::default()
         };
         for (service, set) in self.pods.selecting_services() {

@@ -1,6 +1,7 @@
 //! The stateless plan, through the public API.
 
 mod auto_hints;
+mod bounded_hints;
 mod brute_force;
 mod cases;
 mod fixtures;

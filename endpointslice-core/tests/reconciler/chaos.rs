@@ -2,12 +2,13 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use endpointslice_core::cluster::{Node, Pod, Service, ServicePort, TargetPort};
+use endpointslice_core::cluster::{Drain, Node, Pod, Service, ServicePort, TargetPort};
 use endpointslice_core::reconciler::{Config, Object, Outcome};
 use endpointslice_core::{AddressType, Endpoint, Labels, Name, Port, Slice, Verb};
 use fastrand::Rng;
 
 use crate::model::{ANNOTATIONS, named_port};
+use crate::objects::with_zone_settings;
 use crate::server::Server;
 
 const SERVICES: [&str; 3] = ["web", "api", "db"];
@@ -130,7 +131,16 @@ fn change_service(server: &mut Server, rng: &mut Rng) {
                 service.traffic_distribution =
                     rng.bool().then(|| pick(rng, &["PreferClose", "PreferSameNode", "Unknown"]))
             }
-            5 => (service.auto_topology, service.internal_local) = (one_in(rng, 3), one_in(rng, 4)),
+            5 => {
+                service.auto_topology = one_in(rng, 3);
+                service.internal_local = one_in(rng, 4);
+                let settings = [
+                    ("max-zone-overload", ["20%", "5%", "50%", "1%"][rng.usize(..4)]),
+                    ("client-selector", ANNOTATIONS[rng.usize(..ANNOTATIONS.len())].0),
+                    ("client-namespace", "shop"),
+                ];
+                service = with_zone_settings(service, &settings[..[0, 0, 0, 1, 2, 3][rng.usize(..6)]]);
+            }
             _ => {
                 (service.publish_not_ready, service.external_name, service.deleting) =
                     (one_in(rng, 4), one_in(rng, 10), one_in(rng, 10))
@@ -145,6 +155,7 @@ fn change_node(server: &mut Server, rng: &mut Rng) {
     node.zone = (!one_in(rng, 15)).then(|| pick(rng, &["a", "a", "b", "b", "c"]));
     (node.ready, node.control_plane, node.millicores) =
         (!one_in(rng, 10), one_in(rng, 10), rng.u64(1..4) * 1000);
+    node.drain = one_in(rng, 8).then(|| if rng.bool() { Drain::Zone } else { Drain::Node });
     if one_in(rng, 8) { server.remove(&Object::Node(node)) } else { server.put(Object::Node(node)) }
 }
 

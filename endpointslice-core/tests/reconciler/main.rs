@@ -3,7 +3,9 @@
 mod admission;
 mod annotated;
 mod batching;
+mod bounded_hints;
 mod chaos;
+mod drains;
 mod model;
 mod notices;
 mod objects;

@@ -2,8 +2,9 @@
 
 use std::net::IpAddr;
 
-use endpointslice_core::cluster::{Pod, Service, TargetPort};
+use endpointslice_core::cluster::{Drain, Node, Pod, Selector, Service, TargetPort};
 use endpointslice_core::reconciler::Config;
+use endpointslice_core::zones::{Demand, MaxOverload, Traffic};
 use endpointslice_core::{
     AddressType, Conditions, Endpoint, Labels, Name, Port, Ports, Slice, Target, Zones,
 };
@@ -33,12 +34,18 @@ fn has_selector(service: &Service) -> bool {
     !service.selector.is_empty() || service.annotated_selector().is_some_and(|it| it.is_ok())
 }
 
+fn matches(selector: &Selector, labels: &Labels) -> bool {
+    let (_, meaning) = ANNOTATIONS.iter().find(|(text, _)| *text == selector.to_string()).unwrap();
+    meaning(&|key| labels.get(key).map(Name::to_string))
+}
+
+fn node_named<'a>(server: &'a Server, name: Option<&Name>) -> Option<&'a Node> {
+    server.nodes().find(|node| Some(&node.name) == name)
+}
+
 fn selects(service: &Service, labels: &Labels) -> bool {
     match service.annotated_selector() {
-        Some(Ok(selector)) if service.selector.is_empty() => {
-            let (_, meaning) = ANNOTATIONS.iter().find(|(text, _)| *text == selector.to_string()).unwrap();
-            meaning(&|key| labels.get(key).map(Name::to_string))
-        }
+        Some(Ok(selector)) if service.selector.is_empty() => matches(selector, labels),
         _ => service.selector.iter().all(|(key, value)| labels.get(key) == Some(value)),
     }
 }
@@ -50,7 +57,7 @@ pub fn named_port(pod: &Pod) -> Option<u16> {
 
 fn expected(server: &Server, service: &Service, pod: &Pod, family: AddressType) -> Option<(Endpoint, Ports)> {
     let address: IpAddr = if family == AddressType::Ipv4 { pod.ipv4?.into() } else { pod.ipv6?.into() };
-    let node = server.nodes().find(|node| Some(&node.name) == pod.node.as_ref());
+    let node = node_named(server, pod.node.as_ref());
     let selected = pod.namespace == service.namespace && selects(service, &pod.labels);
     if !selected || pod.finished || address.is_loopback() || (node.is_none() && !service.publish_not_ready) {
         return None;
@@ -71,7 +78,7 @@ fn expected(server: &Server, service: &Service, pod: &Pod, family: AddressType) 
     endpoint = match service
         .traffic_distribution
         .as_deref()
-        .filter(|_| ready && !service.auto_topology && !server.strips_hints)
+        .filter(|_| ready && !service.follows_zones() && !server.strips_hints)
     {
         Some("PreferClose") => endpoint.with_zone_hints(zone),
         Some("PreferSameNode") => endpoint.with_zone_hints(zone).with_node_hints(&pod.node),
@@ -89,7 +96,68 @@ pub fn wanted(server: &Server, service: &Service, family: AddressType) -> Vec<(E
     if !has_selector(service) || service.external_name || !service.families.contains(&family) {
         return Vec::new();
     }
-    server.pods().filter_map(|pod| expected(server, service, pod, family)).collect()
+    let all: Vec<_> = server.pods().filter_map(|pod| expected(server, service, pod, family)).collect();
+    if service.headless || service.publish_not_ready {
+        return all;
+    }
+    let names = |ports: &Ports| Vec::from_iter(ports.iter().map(|port| port.name.clone()));
+    let drain = |(endpoint, ports): &(Endpoint, Ports)| {
+        let peers = all.iter().filter(|(peer, its)| peer.is_ready() && names(its) == names(ports));
+        let (drained, rest): (Vec<_>, Vec<_>) = peers.partition(|(peer, _)| is_on_drained_node(server, peer));
+        if endpoint.is_ready() && is_on_drained_node(server, endpoint) && rest.len() >= drained.len() {
+            (endpoint.clone().without_hints().with_conditions(Conditions::DRAINING), ports.clone())
+        } else {
+            (endpoint.clone(), ports.clone())
+        }
+    };
+    all.iter().map(drain).collect()
+}
+
+fn is_on_drained_node(server: &Server, endpoint: &Endpoint) -> bool {
+    server.nodes().any(|node| {
+        let drains_zone =
+            node.drain == Some(Drain::Zone) && node.zone.is_some() && node.zone.as_ref() == endpoint.zone();
+        drains_zone || (node.drain.is_some() && Some(&node.name) == endpoint.node())
+    })
+}
+
+fn demand(server: &Server, service: &Service) -> Demand {
+    let is_client = |pod: &Pod| {
+        let is_selected = service
+            .clients()
+            .is_some_and(|it| it.namespace == pod.namespace && matches(&it.selector, &pod.labels));
+        is_selected && pod.ready && !pod.deleting && !pod.finished
+    };
+    let clients_on = |node: &Node| {
+        server.pods().filter(|pod| is_client(pod) && pod.node.as_ref() == Some(&node.name)).count()
+    };
+    let zoned = || server.nodes().filter_map(|node| Some((node.zone.as_ref()?, node)));
+    let by_clients: Demand = zoned().map(|(zone, node)| (zone, clients_on(node) as u64)).collect();
+    let by_cpu = zoned()
+        .map(|(zone, node)| (zone, if node.ready && !node.control_plane { node.millicores } else { 0 }));
+    if by_clients.is_zero() { by_cpu.collect() } else { by_clients }
+}
+
+/// Each port keeps the bound, and has hints for every zone unless there is a cause for none.
+fn check_bound(server: &Server, service: &Service, bound: MaxOverload, published: &[(Endpoint, Ports)]) {
+    let demand = demand(server, service);
+    let serving = || published.iter().filter(|(endpoint, ports)| endpoint.is_ready() && !ports.is_empty());
+    let is_mixed = serving().any(|(_, ports)| serving().any(|(_, other)| ports.len() != other.len()));
+    let needs_hints = demand.shares().count() > 1 && !demand.is_zero() && !is_mixed && !server.strips_hints;
+    for port in &service.ports {
+        let on_port = serving().filter(|(_, ports)| ports.iter().any(|it| it.name == port.name));
+        let endpoints: Vec<Endpoint> = on_port.map(|(endpoint, _)| endpoint.clone()).collect();
+        assert!(
+            Traffic::expect(&demand, &endpoints).overload <= bound.fraction() + 1e-9,
+            "{demand:?} {endpoints:#?}"
+        );
+        if needs_hints && !endpoints.is_empty() {
+            assert!(endpoints.iter().all(|it| !it.for_zones().is_empty()), "{demand:?} {endpoints:#?}");
+            assert!(
+                demand.shares().all(|(zone, _)| endpoints.iter().any(|it| it.for_zones().contains(zone)))
+            );
+        }
+    }
 }
 
 /// Panics unless every Service's slices are exactly right.
@@ -140,7 +208,12 @@ fn check_family(server: &Server, service: &Service, family: AddressType, slices:
         .iter()
         .flat_map(|slice| slice.endpoints.iter().map(|endpoint| (endpoint.clone(), slice.ports.clone())))
         .collect();
-    if service.auto_topology {
+    if let Some(bound) = service.max_zone_overload() {
+        check_bound(server, service, bound, &published);
+        for (endpoint, _) in published.iter_mut().filter(|(endpoint, _)| endpoint.is_ready()) {
+            *endpoint = endpoint.clone().without_hints().with_node_hints(endpoint.for_nodes());
+        }
+    } else if service.auto_topology {
         let quotas = Zones::from_iter(server.nodes()).quotas(wanted.iter().map(|(endpoint, _)| endpoint));
         for (endpoint, _) in &mut published {
             let is_hinted = quotas.is_ok() && endpoint.is_ready() && !server.strips_hints;

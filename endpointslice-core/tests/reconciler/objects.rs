@@ -49,3 +49,19 @@ pub fn unready(pod: Pod) -> Pod {
 pub fn deleting(pod: Pod) -> Pod {
     with(pod, |pod| pod.deleting = true)
 }
+
+/// The Service, with these annotations under `endpointslice-controller/` and no other about zones.
+pub fn with_zone_settings(mut service: Service, annotations: &[(&str, &str)]) -> Service {
+    let auto_topology = service.auto_topology;
+    service.set_topology(|key| {
+        let name = key.strip_prefix("endpointslice-controller/")?;
+        annotations.iter().find(|(given, _)| *given == name).map(|(_, value)| *value)
+    });
+    service.auto_topology = auto_topology;
+    service
+}
+
+/// A ready Pod on the Node that is named for its zone.
+pub fn pod_in(zone: &str, app: &str, number: u32) -> Pod {
+    with(pod(app, number), |pod| pod.node = Some(zone.into()))
+}

@@ -206,7 +206,9 @@ impl Simulation {
     /// A policy costs only the addresses that it forbids. It may have come too late for some, which then stay.
     fn check_all_but_the_forbidden(&self) {
         let (mut server, forbids) = (self.world.server.clone(), &self.world.server.forbids);
-        if self.world.endpoints().iter().any(|endpoint| forbids.contains(endpoint.address())) {
+        // A drain's rule of half counts the forbidden ones too, or each retry would turn it over.
+        let is_draining = server.nodes().any(|node| node.drain.is_some());
+        if is_draining || self.world.endpoints().iter().any(|endpoint| forbids.contains(endpoint.address())) {
             return;
         }
         for mut pod in self.world.server.pods().cloned() {

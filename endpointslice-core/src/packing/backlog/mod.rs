@@ -161,10 +161,11 @@ impl Backlog {
         }
         let index = self.index.take();
         self.index = Index::refreshed(index, self.view(contents), rules);
-        // Older changes go before a rebalancing, since their writes may bring the relief.
-        if let Some(since) = contents.auto_hints().and_then(|hints| hints.unrelieved_since())
+        // Withdrawals and older changes go before a rebalancing, since their writes may bring the relief.
+        if let Some(since) = contents.shared_hints().and_then(|hints| hints.unrelieved_since())
             && since <= due.horizon()
             && self.oldest_due(due).is_none_or(|oldest| oldest > since)
+            && self.oldest_withdrawal(contents).is_none_or(|oldest| oldest > due.horizon())
         {
             contents.find_rebalancing(|id| !self.diffs.contains_key(&id));
         }
@@ -181,8 +182,8 @@ impl Backlog {
             self.placeholder = Placeholder::None;
         }
         for (id, since) in std::mem::take(&mut self.dirty) {
-            let (mut diff, loans) = SliceDiff::new(contents, id, since, rules);
-            contents.set_loans(id, loans);
+            let (mut diff, staying) = SliceDiff::new(contents, id, since, rules);
+            contents.count_hints(id, &staying);
             if let Some(older) = self.take_diff(id) {
                 diff.inherit(&older);
             }

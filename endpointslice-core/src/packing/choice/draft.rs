@@ -73,9 +73,8 @@ pub(super) fn draft(situation: &Situation<'_>, step: Step<'_>, since: Tick) -> (
     if moment.rules.may_reuse(&write.slice) {
         moment.rules.update_metadata(&mut write.slice);
     }
-    if let Some(auto_hints) = view.contents.auto_hints() {
-        let before = write.previous.as_ref().map_or(&[][..], |old| &old.endpoints);
-        auto_hints.place_hints(id, &mut write.slice.endpoints, before);
+    if let Some(hints) = view.contents.shared_hints() {
+        hints.place_hints(id, &mut write, view.contents.slices());
     }
     (write, receipt)
 }

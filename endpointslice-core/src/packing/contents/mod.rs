@@ -1,18 +1,17 @@
 //! What one address family should publish, and what its slices hold.
 
-mod auto_hints;
 mod copies;
 mod entries;
+mod hints;
 mod slices;
 
 use super::alteration::Alteration;
 use super::rules::Rules;
 use super::tick::Tick;
-use crate::collections::Tally;
-use crate::model::{AddressType, Endpoint, Hints, Name, Ports, Slice, differing};
-use auto_hints::AutoHints;
+use crate::model::{AddressType, Endpoint, Ports, Slice, differing};
 use entries::Entries;
 pub(super) use entries::{Entry, Shift};
+use hints::SharedHints;
 use slices::Slices;
 pub(crate) use slices::Writable;
 pub(super) use slices::{SliceId, Stored};
@@ -29,14 +28,13 @@ pub(super) struct Contents {
     address_type: AddressType,
     entries: Entries,
     slices: Slices,
-    /// Only under [`Hints::Auto`].
-    auto_hints: Option<Box<AutoHints>>,
+    shared_hints: Option<Box<SharedHints>>,
 }
 
 impl Contents {
     pub(super) fn new(address_type: AddressType, rules: &Rules) -> Self {
         let mut contents =
-            Self { address_type, entries: Entries::default(), slices: Slices::default(), auto_hints: None };
+            Self { address_type, entries: Entries::default(), slices: Slices::default(), shared_hints: None };
         contents.reset(rules);
         contents
     }
@@ -57,8 +55,8 @@ impl Contents {
         &self.slices
     }
 
-    pub(super) fn auto_hints(&self) -> Option<&AutoHints> {
-        self.auto_hints.as_deref()
+    pub(super) fn shared_hints(&self) -> Option<&SharedHints> {
+        self.shared_hints.as_deref()
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -71,21 +69,21 @@ impl Contents {
 
     /// Whether a stored copy may stand for the desired endpoint.
     pub(super) fn is_current(&self, copy: &Endpoint, desired: &Endpoint) -> bool {
-        match &self.auto_hints {
-            Some(auto_hints) => copy.equals_but_for_hints(desired) && auto_hints.accepts_hints(copy),
+        match &self.shared_hints {
+            Some(hints) => copy.equals_but_for_hints(desired) && hints.accepts_hints(copy),
             None => copy == desired,
         }
     }
 
-    /// The slice to rewrite only to bring a zone within its quota, and since when that is needed.
+    /// The slice to rewrite only to restore the balance among zones, and since when that is needed.
     pub(super) fn rebalancing(&self) -> Option<(SliceId, Tick)> {
-        self.auto_hints.as_ref()?.relief()
+        self.shared_hints.as_ref()?.relief()
     }
 
     /// Retracts every endpoint.
     pub(super) fn reset(&mut self, rules: &Rules) {
         self.entries.retract_all();
-        self.auto_hints = matches!(rules.hints, Hints::Auto(_)).then(|| Box::new(AutoHints::new()));
+        self.shared_hints = SharedHints::new(&rules.hints).map(Box::new);
     }
 
     /// Returns the entry before and after, if it has changed.
@@ -104,11 +102,11 @@ impl Contents {
     }
 
     fn count(&mut self, entry: &Entry, sign: isize) {
-        if let Some(auto_hints) = &mut self.auto_hints
-            && entry.ports.is_some()
+        if let Some(hints) = &mut self.shared_hints
+            && let Some(ports) = &entry.ports
             && entry.endpoint.is_ready()
         {
-            auto_hints.count(entry.endpoint.zone(), sign);
+            hints.count(&entry.endpoint, ports, sign);
         }
         // The change may be a withdrawal, so it gets a try of its own.
         for &id in entry.copies.iter() {
@@ -150,7 +148,7 @@ impl Contents {
             self.entries.unlink(id, copy, &mut shift);
             self.entries.release(copy, &mut shift);
         }
-        self.set_loans(id, Tally::default());
+        self.count_hints(id, &[]);
         shift
     }
 
@@ -166,34 +164,32 @@ impl Contents {
         self.slices.ask_for_rewrite(id);
     }
 
-    /// Updates the quotas under `Auto`. Returns whether that concerns every slice.
+    /// Works out what each zone is due. Returns whether that concerns every slice.
     pub(super) fn allocate(&mut self, rules: &Rules) -> bool {
-        match (&mut self.auto_hints, &rules.hints) {
-            (Some(auto_hints), Hints::Auto(zones)) => {
-                auto_hints.allocate(zones, self.entries.desired_ready())
-            }
-            _ => false,
-        }
+        let ready = self.entries.desired_ready();
+        self.shared_hints.as_mut().is_some_and(|hints| hints.allocate(&rules.hints, ready))
     }
 
-    pub(super) fn set_loans(&mut self, id: SliceId, loans: Tally<Name>) {
-        if let Some(auto_hints) = &mut self.auto_hints {
-            auto_hints.set_loans(id, loans);
-        }
+    /// Counts a slice's hints anew. `staying` are the places of the endpoints that need no change.
+    pub(super) fn count_hints(&mut self, id: SliceId, staying: &[usize]) {
+        let Some(hints) = &mut self.shared_hints else { return };
+        let slice = self.slices.get(id).map(|stored| &stored.slice);
+        let staying: Vec<&Endpoint> = staying.iter().filter_map(|&at| slice?.endpoints.get(at)).collect();
+        hints.count_slice(id, slice, &staying);
     }
 
     /// Ends a round of changes that began at `tick`.
     pub(super) fn settle(&mut self, tick: Tick) {
-        if let Some(auto_hints) = &mut self.auto_hints {
-            auto_hints.note_changes(tick);
+        if let Some(hints) = &mut self.shared_hints {
+            hints.settle(tick);
         }
         self.entries.shrink();
     }
 
     /// Looks among the slices that need no other write for one to [rebalance](Self::rebalancing).
     pub(super) fn find_rebalancing(&mut self, is_right: impl Fn(SliceId) -> bool) {
-        if let Some(auto_hints) = &mut self.auto_hints {
-            auto_hints.find_relief(&self.slices, is_right);
+        if let Some(hints) = &mut self.shared_hints {
+            hints.find_relief(&self.slices, is_right);
         }
     }
 }

@@ -22,7 +22,7 @@ impl Reported {
         if frozen && !self.frozen {
             findings.push(Finding::SelectorRemoved);
         }
-        let hints: Box<[_]> = if is_served { packer.auto_hints().collect() } else { Box::default() };
+        let hints: Box<[_]> = if is_served { packer.shared_hints().collect() } else { Box::default() };
         for (family, status) in hints.iter().filter(|now| !self.hints.contains(now)).cloned() {
             findings.push(match status {
                 Ok(()) => Finding::HintsEnabled(family),

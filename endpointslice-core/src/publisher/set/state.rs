@@ -9,7 +9,7 @@ use super::reported::Reported;
 use super::rewrites;
 use super::triggers::{self, FirstSlices};
 use super::work::Work;
-use crate::model::{Endpoint, Labels, Ports, Slice, Uid, Verb, Write, Zones};
+use crate::model::{Endpoint, Hints, Labels, Ports, Slice, Uid, Verb, Write};
 use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick, Urgency};
 use crate::publisher::cache::{CacheEvent, SliceCache, SliceKey, key_of};
 use crate::publisher::clock::Clock;
@@ -165,8 +165,8 @@ impl SetState {
     }
 
     /// Returns whether that may call for a write.
-    pub(crate) fn set_zones(&mut self, zones: &Zones, tick: Tick) -> bool {
-        self.packer.set_zones(zones, tick)
+    pub(crate) fn set_hints(&mut self, hints: Hints, tick: Tick) -> bool {
+        self.packer.set_hints(hints, tick)
     }
 
     /// Notes a change that is due after `wait`, or when an open window closes, if that is sooner.

@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use super::slices::{SliceId, Slices};
 use crate::collections::Tally;
 use crate::model::{Endpoint, Name, NoHints, ZoneQuota, Zones};
-use crate::packing::tick::Tick;
+use crate::packing::contents::slices::{SliceId, Stored};
 
 /// The best of this many helpful slices is rewritten. Looking at all for each write would take quadratic time.
 const HELPFUL_SLICES: usize = 16;
@@ -18,27 +17,14 @@ const HELPFUL_SLICES: usize = 16;
 /// How many endpoints go from the first zone to the second.
 type Moves = Tally<(Name, Name)>;
 
-/// The slice to rewrite only to relieve a zone that is over its maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Relief {
-    NotLookedFor,
-    NoneHelps,
-    Rewrite(SliceId),
-}
-
 #[derive(Clone, Debug)]
-pub(crate) struct AutoHints {
+pub(super) struct AutoHints {
     quotas: Result<Vec<ZoneQuota>, NoHints>,
     /// The ready endpoints hinted for each zone, if no slice changes its loans.
     hinted: Tally<Name>,
     zoneless: isize,
     /// The net number of endpoints that each slice lends to each zone.
     loans: BTreeMap<SliceId, Tally<Name>>,
-    /// Since when a zone is over its maximum.
-    excess_since: Option<Tick>,
-    relief: Relief,
-    /// Where the search for relief goes on.
-    cursor: Option<SliceId>,
 }
 
 impl AutoHints {
@@ -48,13 +34,10 @@ impl AutoHints {
             hinted: Tally::default(),
             zoneless: 0,
             loans: BTreeMap::new(),
-            excess_since: None,
-            relief: Relief::NotLookedFor,
-            cursor: None,
         }
     }
 
-    pub(crate) fn status(&self) -> Result<(), NoHints> {
+    pub(super) fn status(&self) -> Result<(), NoHints> {
         self.quotas.as_ref().map(drop).map_err(Clone::clone)
     }
 
@@ -70,7 +53,17 @@ impl AutoHints {
         }
     }
 
-    pub(super) fn set_loans(&mut self, id: SliceId, loans: Tally<Name>) {
+    /// Takes the endpoints that stay in a slice as they are.
+    pub(super) fn count_slice(&mut self, id: SliceId, staying: &[&Endpoint]) {
+        let mut loans = Tally::default();
+        for copy in staying {
+            if let (Some(own), [hinted]) = (copy.zone(), copy.for_zones())
+                && own != hinted
+            {
+                loans.add(own, -1);
+                loans.add(hinted, 1);
+            }
+        }
         self.hinted = self.without_loans_of(Some(id));
         self.hinted.merge(&loans, 1);
         if loans.is_empty() {
@@ -116,34 +109,23 @@ impl AutoHints {
         self.quotas().iter().map(|quota| (hinted.get(&quota.zone) as f64 - quota.target).powi(2)).sum()
     }
 
-    pub(crate) fn has_excess(&self) -> bool {
+    pub(super) fn has_excess(&self) -> bool {
         self.excess(&self.hinted) > 0
     }
 
-    pub(super) fn note_changes(&mut self, tick: Tick) {
-        self.excess_since = if self.has_excess() { self.excess_since.or(Some(tick)) } else { None };
-        self.relief = Relief::NotLookedFor;
-    }
-
-    /// Since when there is an excess for which no relief has been looked for.
-    pub(crate) fn unrelieved_since(&self) -> Option<Tick> {
-        if self.relief == Relief::NotLookedFor { self.excess_since } else { None }
-    }
-
-    /// The slice whose rewrite relieves a zone, and since when that is needed.
-    pub(super) fn relief(&self) -> Option<(SliceId, Tick)> {
-        let Relief::Rewrite(id) = self.relief else { return None };
-        Some((id, self.excess_since?))
-    }
-
-    pub(super) fn find_relief(&mut self, slices: &Slices, is_right: impl Fn(SliceId) -> bool) {
+    /// Of the `right` slices, the one whose rewrite best relieves a zone, and the last that was worth a look.
+    pub(super) fn find_relief<'a>(
+        &self,
+        right: impl Iterator<Item = (SliceId, &'a Stored)>,
+        is_alone: bool,
+    ) -> Option<(SliceId, SliceId)> {
         let excess = self.excess(&self.hinted);
         let spread = self.spread(&self.hinted);
         let mut helpful = Vec::new();
-        for (id, stored) in slices.cycle_from(self.cursor).filter(|&(id, _)| is_right(id)) {
+        for (id, stored) in right {
             let (_, hinted) = self.lend(Some(id), &stored.slice.endpoints);
             // With several slices only a strict gain counts, or they could pass a hint round for ever.
-            let is_alone_and_differs = slices.len() == 1 && (self.spread(&hinted) - spread).abs() > 1e-9;
+            let is_alone_and_differs = is_alone && (self.spread(&hinted) - spread).abs() > 1e-9;
             if self.excess(&hinted) < excess || is_alone_and_differs {
                 helpful.push((self.excess(&hinted), id));
             }
@@ -151,8 +133,7 @@ impl AutoHints {
                 break;
             }
         }
-        self.relief = helpful.iter().min().map_or(Relief::NoneHelps, |&(_, id)| Relief::Rewrite(id));
-        self.cursor = helpful.last().map(|&(_, id)| id);
+        Some((helpful.iter().min()?.1, helpful.last()?.1))
     }
 
     /// The loans that a slice of these endpoints would make, and each zone's count after them.
@@ -184,7 +165,7 @@ impl AutoHints {
     }
 
     /// Sets the hints of a slice about to be written, whose ready endpoints are hinted for their own zones.
-    pub(crate) fn place_hints(&self, id: Option<SliceId>, endpoints: &mut [Endpoint], previous: &[Endpoint]) {
+    pub(super) fn place_hints(&self, id: Option<SliceId>, endpoints: &mut [Endpoint], previous: &[Endpoint]) {
         if self.quotas.is_err() {
             for endpoint in endpoints {
                 *endpoint = endpoint.clone().without_hints();
