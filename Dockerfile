@@ -2,6 +2,8 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
+# For --version: pass --build-arg ENDPOINTSLICE_CONTROLLER_COMMIT=$(git rev-parse --short HEAD).
+ARG ENDPOINTSLICE_CONTROLLER_COMMIT
 RUN image/stage /rootfs
 
 FROM scratch

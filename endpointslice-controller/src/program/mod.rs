@@ -25,6 +25,8 @@ pub fn run() -> ExitCode {
                 match &command {
                     Command::Plan(arguments) => inspect::plan(&settings, arguments).await,
                     Command::Explain(arguments) => inspect::explain(&settings, arguments).await,
+                    Command::Zones(arguments) => inspect::zones(&settings, arguments).await,
+                    Command::Completion { shell } => cli::print_completion(*shell),
                     Command::Adopt(arguments) => transfer::adopt(&settings, arguments).await,
                     Command::Adopted(arguments) => transfer::list_adopted(&settings, arguments).await,
                     Command::Probe(arguments) => telemetry::probe(arguments),

@@ -78,9 +78,16 @@ pub fn object(
             Ok((version, Some(Object::Service(service(&meta, &spec.ok_or(Error::Lacks("spec"))?)))))
         }
         Resource::Node => {
-            let m::Node { metadata, status } = Message::decode(raw)?;
+            let m::Node { metadata, spec, status } = Message::decode(raw)?;
             let (meta, version) = stored(metadata)?;
-            Ok((version, Some(Object::Node(node(&meta, &status.ok_or(Error::Lacks("status"))?)))))
+            Ok((
+                version,
+                Some(Object::Node(node(
+                    &meta,
+                    &spec.unwrap_or_default(),
+                    &status.ok_or(Error::Lacks("status"))?,
+                ))),
+            ))
         }
         Resource::Slice => {
             let recalled = cache.and_then(|cache| {
@@ -162,9 +169,10 @@ fn service_port(port: &m::ServicePort) -> Option<ServicePort> {
     Some(converted)
 }
 
-fn node(meta: &m::ObjectMeta, status: &m::NodeStatus) -> Node {
+fn node(meta: &m::ObjectMeta, spec: &m::NodeSpec, status: &m::NodeStatus) -> Node {
     let mut node = Node::new(name(&meta.name));
     node.set_labels(lookup(&meta.labels));
+    node.set_taints(spec.taints.iter().map(|taint| (word(&taint.key), word(&taint.value))));
     node.set_conditions(status.conditions.iter().map(|it| (word(&it.kind), word(&it.status))));
     if let Some(cpu) = status
         .allocatable

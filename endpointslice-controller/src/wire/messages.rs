@@ -256,8 +256,17 @@ pub struct IntOrString {
 pub struct Node {
     #[prost(message, optional, tag = "1")]
     pub metadata: Option<ObjectMeta>,
+    #[prost(message, optional, tag = "2")]
+    pub spec: Option<NodeSpec>,
     #[prost(message, optional, tag = "3")]
     pub status: Option<NodeStatus>,
+}
+
+#[derive(Message)]
+pub struct NodeSpec {
+    /// A taint's key and value have the same numbers as a map entry's.
+    #[prost(message, repeated, tag = "5")]
+    pub taints: Vec<Pair>,
 }
 
 #[derive(Message)]

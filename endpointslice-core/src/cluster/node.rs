@@ -73,6 +73,11 @@ impl Node {
         if self.drain == Some(Drain::Zone) { self.zone.as_ref() } else { None }
     }
 
+    /// What it adds to its zone's CPU: nothing, unless it is a Ready worker.
+    pub fn counted_millicores(&self) -> u64 {
+        if self.counts_for_zones() { self.millicores } else { 0 }
+    }
+
     fn counts_for_zones(&self) -> bool {
         self.ready && !self.control_plane
     }
@@ -86,16 +91,12 @@ pub(crate) struct ZoneTally {
     incomplete: BTreeSet<Name>,
 }
 
-fn counted_millicores(node: &Node) -> u128 {
-    if node.counts_for_zones() { node.millicores.into() } else { 0 }
-}
-
 impl ZoneTally {
     pub(crate) fn add(&mut self, node: &Node) {
         if let Some(zone) = &node.zone {
             let (nodes, millicores) = self.zones.entry(zone.clone()).or_default();
             *nodes += 1;
-            *millicores += counted_millicores(node);
+            *millicores += u128::from(node.counted_millicores());
         }
         if node.counts_for_zones() && (node.zone.is_none() || node.millicores == 0) {
             self.incomplete.insert(node.name.clone());
@@ -108,7 +109,7 @@ impl ZoneTally {
             && let Some((nodes, millicores)) = self.zones.get_mut(zone)
         {
             *nodes -= 1;
-            *millicores -= counted_millicores(node);
+            *millicores -= u128::from(node.counted_millicores());
             if *nodes == 0 {
                 self.zones.remove(zone);
             }

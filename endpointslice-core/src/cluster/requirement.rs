@@ -104,6 +104,14 @@ impl<'a> Requirement<'a> {
         }
     }
 
+    /// The values of which it asks for one, if it is `key=value` or `key in (…)`.
+    pub fn values(self) -> Option<Vec<&'a str>> {
+        match self.operator {
+            Operator::In(values) => Some(values.iter().collect()),
+            _ => None,
+        }
+    }
+
     /// Whether `labels` meet it.
     pub fn matches(self, labels: &Labels) -> bool {
         let value = labels.get(self.key);

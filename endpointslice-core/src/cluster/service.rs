@@ -177,6 +177,12 @@ impl Service {
         self.zone_settings()?.ok()?.clients.as_ref()
     }
 
+    /// Forgets its zone settings, as a controller that does not know them would.
+    #[doc(hidden)]
+    pub fn clear_zone_settings(&mut self) {
+        self.zone_settings = None;
+    }
+
     /// Whether a [drain](super::Drain) may take endpoints from it. Clients of the others need to see every Pod.
     pub fn is_drainable(&self) -> bool {
         !self.headless && !self.publish_not_ready

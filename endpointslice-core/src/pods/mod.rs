@@ -511,9 +511,10 @@ impl PodSource {
         services.filter(|it| it.is_annotated() && matches!(it.annotated_selector(), Some(Err(_)))).count()
     }
 
-    pub(crate) fn selecting_services(&self) -> impl Iterator<Item = (&Service, SetId)> {
+    /// Each with how many of its Pods cannot be published.
+    pub(crate) fn selecting_services(&self) -> impl Iterator<Item = (&Service, SetId, usize)> {
         let selecting = self.services.records.iter().filter(|(_, record)| record.selects_pods());
-        selecting.map(|(_, record)| (&record.service, record.set))
+        selecting.map(|(id, record)| (&record.service, record.set, self.warnings.left_out(id)))
     }
 
     /// How far the slices of a Service with an annotated selector have got since its last change.

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::ids::ServiceId;
 use crate::cluster::{SelectorError, Unpublished, ZoneSettingsError};
@@ -43,31 +43,47 @@ pub(super) enum Topic {
     Pod(Name),
 }
 
-/// The warnings that nobody has taken yet. A cure cancels one.
 #[derive(Default)]
-pub(super) struct Warnings(BTreeMap<(ServiceId, Topic), Finding>);
+pub(super) struct Warnings {
+    /// Those that nobody has taken yet. A cure cancels one.
+    untold: BTreeMap<(ServiceId, Topic), Finding>,
+    /// The Pods that are left out, told or not.
+    left_out: BTreeMap<ServiceId, BTreeSet<Name>>,
+}
 
 impl Warnings {
     pub(super) fn set(&mut self, service: ServiceId, topic: Topic, warning: Option<Finding>) {
+        if let Topic::Pod(pod) = &topic {
+            if warning.is_some() {
+                self.left_out.entry(service).or_default().insert(pod.clone());
+            } else if let Some(pods) = self.left_out.get_mut(&service) {
+                pods.remove(pod);
+            }
+        }
         match warning {
-            Some(warning) => self.0.insert((service, topic), warning),
-            None => self.0.remove(&(service, topic)),
+            Some(warning) => self.untold.insert((service, topic), warning),
+            None => self.untold.remove(&(service, topic)),
         };
     }
 
+    pub(super) fn left_out(&self, service: ServiceId) -> usize {
+        self.left_out.get(&service).map_or(0, BTreeSet::len)
+    }
+
     pub(super) fn note_endpoints_changed(&mut self, service: ServiceId, withdraws: bool) {
-        if withdraws || !self.0.contains_key(&(service, Topic::Endpoints)) {
+        if withdraws || !self.untold.contains_key(&(service, Topic::Endpoints)) {
             self.set(service, Topic::Endpoints, Some(Finding::EndpointsChanged { withdraws }));
         }
     }
 
     pub(super) fn cancel_all(&mut self, service: ServiceId) -> Vec<(Topic, Finding)> {
-        let keys = self.0.range((service, Topic::Annotation)..).map(|(key, _)| key);
+        self.left_out.remove(&service);
+        let keys = self.untold.range((service, Topic::Annotation)..).map(|(key, _)| key);
         let own: Vec<_> = keys.take_while(|(id, _)| *id == service).cloned().collect();
-        own.into_iter().filter_map(|key| self.0.remove(&key).map(|warning| (key.1, warning))).collect()
+        own.into_iter().filter_map(|key| self.untold.remove(&key).map(|warning| (key.1, warning))).collect()
     }
 
     pub(super) fn pop(&mut self) -> Option<(ServiceId, Finding)> {
-        self.0.pop_first().map(|((service, _), warning)| (service, warning))
+        self.untold.pop_first().map(|((service, _), warning)| (service, warning))
     }
 }

@@ -238,6 +238,7 @@ impl Engine {
             }
             Some(Update::Gone { set, handle, since: None }) => {
                 self.sets.edit(set).forget(handle, self.clock.tick());
+                self.sets.edit(set).note_tampered(key.1.clone());
                 self.schedule_repair(set);
             }
             None => {}
@@ -259,6 +260,7 @@ impl Engine {
             Some(Ownership::Ours(former, handle)) if Some(former) == set => Some(handle),
             Some(Ownership::Ours(former, handle)) => {
                 self.sets.edit(former).forget(handle, since);
+                self.sets.edit(former).note_tampered(slice.name.clone());
                 self.schedule_repair(former);
                 None
             }
@@ -268,10 +270,9 @@ impl Engine {
         };
         let ownership = match set {
             Some(index) => {
-                let (handle, notice) = self.sets.edit(index).observe(old, slice, since);
-                if self.is_synced() {
-                    self.notices.extend(notice);
-                }
+                let is_synced = self.is_synced();
+                let (handle, notice) = self.sets.edit(index).observe(old, slice, since, is_synced);
+                self.notices.extend(notice);
                 self.schedule_repair(index);
                 Ownership::Ours(index, handle)
             }
@@ -464,6 +465,11 @@ impl Engine {
     pub(crate) fn oldest_waiting(&self) -> Duration {
         let oldest = self.sets.iter().filter_map(SetState::waiting_since).min();
         oldest.map_or(Duration::ZERO, |since| self.clock.age(since))
+    }
+
+    /// The same for one set.
+    pub(crate) fn waiting(&self, id: SetId) -> Duration {
+        self.sets[id.index].waiting_since().map_or(Duration::ZERO, |since| self.clock.age(since))
     }
 
     pub(crate) fn preview(&self) -> Vec<(SetRef, Vec<Write>)> {

@@ -26,6 +26,7 @@ pub struct Request {
     pub(super) delays: SmallVec<[(Effect, Duration); 3]>,
     pub(super) size: f64,
     pub(super) replaces_owner: bool,
+    pub(super) is_repair: bool,
 }
 
 /// The kind of work that a request is, for a caller that keeps workers or tokens apart.
@@ -124,6 +125,7 @@ impl Request {
             delays: SmallVec::new(),
             size: 1.0,
             replaces_owner: false,
+            is_repair: false,
         }
     }
 
@@ -143,6 +145,13 @@ impl Request {
     /// that of the set's owner.
     pub fn replaces_owner(&self) -> bool {
         self.replaces_owner
+    }
+
+    /// Whether it undoes someone else's edit or deletion of a slice.
+    ///
+    /// That may be the garbage collector's. So if the set has an owner, check first that it still exists.
+    pub fn is_repair(&self) -> bool {
+        self.is_repair
     }
 
     /// The lane from which it came.

@@ -63,6 +63,10 @@ pub struct Figures {
     pub queued: usize,
     /// The age of the oldest change that is not yet written.
     pub oldest_waiting: Duration,
+    /// The same for each Service that has such a change.
+    pub waiting: Vec<(ServiceRef, Duration)>,
+    /// The Services that have Pods which cannot be published, and how many.
+    pub left_out: Vec<(ServiceRef, usize)>,
 }
 
 /// How far an annotated Service has become ours.
@@ -266,8 +270,12 @@ impl Reconciler {
             refused_drains: self.pods.refused_drains(),
             ..Figures::default()
         };
-        for (service, set) in self.pods.selecting_services() {
+        for (service, set, left_out) in self.pods.selecting_services() {
             let packer = self.publisher.packer(set);
+            let left_out = left_out + packer.held().count();
+            figures.left_out.extend((left_out > 0).then(|| (service.into(), left_out)));
+            let waiting = self.publisher.waiting(set);
+            figures.waiting.extend((!waiting.is_zero()).then(|| (service.into(), waiting)));
             figures.endpoints += packer.wanted_count();
             figures.fewest_slices += packer.fewest_slices();
             figures.slices += packer.slice_count();

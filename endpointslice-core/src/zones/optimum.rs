@@ -81,7 +81,8 @@ impl Optimum {
                 let changed = layout.rehinted(class, serves, 1);
                 if let Some(score) = self.score_if_accepted(problem, &changed) {
                     let sending = zones.clone().filter(|&zone| problem.share(zone) > 0.0);
-                    let lacking: isize = sending.map(|zone| (minimums[zone] + 1 - score.hinted[zone]).max(0).pow(2)).sum();
+                    let lacking: isize =
+                        sending.map(|zone| (minimums[zone] + 1 - score.hinted[zone]).max(0).pow(2)).sum();
                     found.push((lacking, score.crossing, changed));
                 }
             }

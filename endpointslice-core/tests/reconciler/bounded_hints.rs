@@ -80,7 +80,8 @@ fn a_rollout_changes_few_hints_and_delays_no_withdrawal() {
         [&ZONES[..], &["a", "b", "b", "b", "b", "b", "c", "c", "c", "c"], &["a", "a", "a", "a", "b", "c"]]
     {
         for (pods, seeds, most) in [(100, 8, 0.3), (1000, 1, 0.15)] {
-            let changes = (0..seeds).map(|seed| roll(pods, pods.min(400), odds, seed)).sum::<f64>() / seeds as f64;
+            let changes =
+                (0..seeds).map(|seed| roll(pods, pods.min(400), odds, seed)).sum::<f64>() / seeds as f64;
             println!("{pods} Pods in {odds:?}: {changes:.3} hint changes for each event");
             assert!(changes <= most, "{changes} for each event among {pods} Pods in {odds:?}");
         }

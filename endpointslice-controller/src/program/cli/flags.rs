@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Parser, Subcommand};
+use clap_complete::Shell;
 
-use crate::program::inspect::{Explain, Plan};
+use crate::program::inspect::{Explain, Plan, Zones};
 use crate::program::telemetry::Probe;
 use crate::program::transfer::{Adopt, Scope, Transfer};
 
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("COMMIT"), ")");
 pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 
 #[derive(Debug, Subcommand)]
@@ -17,6 +19,8 @@ pub enum Command {
     Plan(Plan),
     /// Say whether a Service or a Pod gets traffic, why not, and what to do
     Explain(Explain),
+    /// Compare how much traffic crosses zones and how hot Pods run, now and under other hints
+    Zones(Zones),
     /// Take Services over from kube-controller-manager. Exits 0 when done, 1 if one is not in order afterwards, 2 on an error
     Adopt(Adopt),
     /// Give Services back to kube-controller-manager. It exits as adopt does
@@ -25,17 +29,29 @@ pub enum Command {
     Adopted(Scope),
     /// Get a route of a running controller through its --probe-socket. Exits 0 if it answers 200, 1 if not, 2 on an error
     Probe(Probe),
+    /// Print a script that completes this program's arguments in a shell
+    Completion { shell: Shell },
 }
 
 /// Keeps a Kubernetes cluster's EndpointSlices right, beside kube-controller-manager's controller or in its place.
 ///
 /// With no subcommand it runs the controller, which needs --kubeconfig, --master or a Pod's own credentials.
 #[derive(Debug, Parser)]
-#[command(name = "endpointslice-controller", version, args_override_self = true, mut_args = go_style)]
+#[command(name = "endpointslice-controller", version = VERSION, args_override_self = true, mut_args = go_style)]
+#[command(after_help = "Examples:
+  endpointslice-controller explain -A                   which Services have a problem, and why?
+  endpointslice-controller zones -A                     which send traffic across zones?
+  endpointslice-controller adopt web -n shop            have a running controller serve this Service
+  endpointslice-controller --kubeconfig FILE --dry-run  run the controller, and write nothing")]
 #[command(mut_subcommands = |command| command.mut_args(go_style))]
 pub struct Flags {
     #[command(subcommand)]
     pub command: Option<Command>,
+    // kubectl takes these two before the subcommand too.
+    #[arg(long, short, hide = true)]
+    pub namespace: Option<String>,
+    #[arg(long, short = 'A', hide = true)]
+    pub all_namespaces: bool,
 
     /// The kubeconfig [default: the Pod's own credentials; for subcommands and --dry-run, first $KUBECONFIG or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
@@ -49,6 +65,15 @@ pub struct Flags {
     /// The name to expect in the API server's certificate [default: the address's host]
     #[arg(long, global = true, value_name = "NAME", help_heading = "Connection")]
     pub tls_server_name: Option<String>,
+    /// The user to act as
+    #[arg(long = "as", global = true, value_name = "USER", help_heading = "Connection")]
+    pub as_user: Option<String>,
+    /// A group of that user. May be repeated
+    #[arg(long, global = true, value_name = "GROUP", help_heading = "Connection")]
+    pub as_group: Vec<String>,
+    /// How long to wait for the API server to begin each answer. 0 leaves it at 35s
+    #[arg(long, global = true, value_name = "DURATION", default_value = "0", help_heading = "Connection")]
+    pub request_timeout: String,
 
     /// all, in place of kube-controller-manager's controller, or annotated, beside it
     #[arg(long, global = true, value_name = "WHICH", default_value = "all", help_heading = "Slices")]
@@ -132,6 +157,9 @@ pub struct Flags {
         help_heading = "Logs and metrics"
     )]
     pub metrics_bind_address: String,
+    /// Serve the metrics that name Services there too, and not only to authenticated callers
+    #[arg(long, value_name = "BOOL", default_value = "false", help_heading = "Logs and metrics", action = ArgAction::Set)]
+    pub metrics_show_names: bool,
     /// A Unix socket on which to serve the same, for the subcommand `probe`
     #[arg(long, value_name = "FILE", help_heading = "Logs and metrics")]
     pub probe_socket: Option<PathBuf>,

@@ -8,6 +8,7 @@ mod values;
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::process::ExitCode;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
@@ -16,8 +17,10 @@ pub use flags::Command;
 use flags::Flags;
 pub use settings::Settings;
 
+use crate::api::PROGRAM_NAME;
 use crate::program::connect::{Connection, Lookup};
-use crate::program::transfer::Adopt;
+use crate::program::inspect::{Explain, Plan, Zones, terminal};
+use crate::program::transfer::{Adopt, Transfer};
 
 const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
@@ -63,8 +66,10 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
     let program = arguments.first().and_then(|path| Path::new(path).file_name());
     // Whoever types `kubectl endpointslices` does not mean to start a controller with their own credentials.
     let is_plugin = program.is_some_and(|name| name.as_encoded_bytes().starts_with(b"kubectl-"));
-    let flags = Flags::try_parse_from(arguments).map_err(|mut error| {
-        if error.kind() == ErrorKind::UnknownArgument && error.get(ContextKind::Suggested).is_none() {
+    let is_controller =
+        !arguments.iter().skip(1).any(|word| Flags::command().find_subcommand(word).is_some());
+    let mut flags = Flags::try_parse_from(arguments).map_err(|mut error| {
+        if is_controller && !is_plugin && error.kind() == ErrorKind::UnknownArgument && error.get(ContextKind::Suggested).is_none() {
             let tip = "a flag of kube-controller-manager that --help does not list has no meaning here: leave it out";
             error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
         }
@@ -74,6 +79,7 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
         Flags::command()
             .error(ErrorKind::ValueValidation, format!("invalid flags:\n  {}", problems.join("\n  ")))
     })?;
+    pass_on_namespace(&mut flags)?;
     Ok(match flags.command {
         Some(mut command) => {
             // Before the subcommand it is the controller's flag, but nobody who types it wants a change.
@@ -88,4 +94,44 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
         }
         None => Task::Run(settings),
     })
+}
+
+/// Gives the subcommand the `-n` and the `-A` that came before it.
+fn pass_on_namespace(flags: &mut Flags) -> Result<(), clap::Error> {
+    if flags.namespace.is_none() && !flags.all_namespaces {
+        return Ok(());
+    }
+    let (namespace, all_namespaces) = match &mut flags.command {
+        Some(
+            Command::Plan(Plan { source, .. })
+            | Command::Explain(Explain { source, .. })
+            | Command::Zones(Zones { source, .. }),
+        ) => (&mut source.namespace, &mut source.all_namespaces),
+        Some(
+            Command::Adopt(Adopt { transfer: Transfer { services, .. }, .. })
+            | Command::Release(Transfer { services, .. }),
+        ) if flags.all_namespaces && !services.is_empty() => {
+            return Err(Flags::command()
+                .error(ErrorKind::ArgumentConflict, "--all-namespaces does not go with names"));
+        }
+        Some(
+            Command::Adopt(Adopt { transfer: Transfer { scope, .. }, .. })
+            | Command::Release(Transfer { scope, .. })
+            | Command::Adopted(scope),
+        ) => (&mut scope.namespace, &mut scope.all_namespaces),
+        Some(Command::Probe(_) | Command::Completion { .. }) | None => {
+            let message = "--namespace and --all-namespaces are for subcommands such as explain. The controller serves every namespace";
+            return Err(Flags::command().error(ErrorKind::ArgumentConflict, message));
+        }
+    };
+    *namespace = namespace.take().or(flags.namespace.take());
+    *all_namespaces |= flags.all_namespaces;
+    Ok(())
+}
+
+pub fn print_completion(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Flags::command(), PROGRAM_NAME, &mut script);
+    terminal::print(&String::from_utf8_lossy(&script))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -202,7 +202,12 @@ fn listeners(flags: &Flags, p: &mut Problems) -> Listeners {
                 .collect(),
         },
     });
-    Listeners { plain: plain.unwrap_or_default(), secure, probe_socket: flags.probe_socket.clone() }
+    Listeners {
+        plain: plain.unwrap_or_default(),
+        shows_names_to_all: flags.metrics_show_names,
+        secure,
+        probe_socket: flags.probe_socket.clone(),
+    }
 }
 
 fn rate_limit(flags: &Flags, p: &mut Problems) -> Option<RateLimit> {
@@ -226,7 +231,16 @@ fn connection(flags: &Flags, p: &mut Problems) -> Connection {
     // An empty value means unset, as in Go.
     let given = |flag: &Option<String>| flag.clone().filter(|text| !text.is_empty());
     let server_name = |text: &str| ServerName::try_from(text).is_ok().then(|| text.to_owned());
+    if !flags.as_group.is_empty() && given(&flags.as_user).is_none() {
+        p.0.push("--as-group needs --as".into());
+    }
+    let timeout =
+        p.read("request-timeout", &flags.request_timeout, "a duration, or a number of seconds", |text| {
+            text.parse().ok().map(Duration::from_secs).or_else(|| duration::parse(text))
+        });
     Connection {
+        impersonated: given(&flags.as_user).map(|user| (user, flags.as_group.clone())),
+        request_timeout: timeout.filter(|timeout| !timeout.is_zero()),
         kubeconfig: flags.kubeconfig.clone().filter(|path| !path.as_os_str().is_empty()),
         lookup: Lookup::AsKubectl,
         context: given(&flags.context),

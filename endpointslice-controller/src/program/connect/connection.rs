@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use http::Uri;
 
@@ -18,4 +19,7 @@ pub struct Connection {
     pub context: Option<String>,
     pub master: Option<Uri>,
     pub tls_server_name: Option<String>,
+    /// The user to act as, and their groups.
+    pub impersonated: Option<(String, Vec<String>)>,
+    pub request_timeout: Option<Duration>,
 }

@@ -46,6 +46,10 @@ impl Credentials {
         Ok(Arc::new(Self { connection: connection.clone(), state: Arc::new(state) }))
     }
 
+    pub fn request_timeout(&self) -> Option<Duration> {
+        self.connection.request_timeout
+    }
+
     /// The settings to connect with. It is the same `Arc` for as long as a connection may be kept.
     pub async fn current(self: &Arc<Self>, trouble: Option<Trouble>) -> Arc<Config> {
         let mut state = self.state.clone().lock_owned().await;
@@ -96,6 +100,7 @@ pub async fn load(connection: &Connection) -> anyhow::Result<Config> {
     let mut own_proxy = None;
     let mut config = match kubeconfig::find(connection)? {
         Some(kubeconfig) => {
+            check_context(&kubeconfig, connection)?;
             own_proxy = proxy_url(&kubeconfig, connection);
             let options =
                 KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
@@ -114,11 +119,24 @@ pub async fn load(connection: &Connection) -> anyhow::Result<Config> {
     };
     config.cluster_url = connection.master.clone().unwrap_or(config.cluster_url);
     config.tls_server_name = connection.tls_server_name.clone().or(config.tls_server_name);
+    if let Some((user, groups)) = connection.impersonated.clone() {
+        config.auth_info.impersonate = Some(user);
+        config.auth_info.impersonate_groups = Some(groups);
+    }
     config.proxy_url = match own_proxy {
         Some(url) => Some(url.parse().context("the kubeconfig's proxy-url is no URL")?),
         None => proxy::from_environment(&config.cluster_url, |name| std::env::var(name).ok())?,
     };
     Ok(config)
+}
+
+fn check_context(kubeconfig: &Kubeconfig, connection: &Connection) -> anyhow::Result<()> {
+    let names: Vec<&String> = kubeconfig.contexts.iter().map(|context| &context.name).collect();
+    match connection.context.as_ref().or(kubeconfig.current_context.as_ref()) {
+        Some(name) if names.contains(&name) => Ok(()),
+        Some(name) => bail!("the kubeconfig has no context {name:?}: pass --context with one of {names:?}"),
+        None => bail!("the kubeconfig has no current context: pass --context with one of {names:?}"),
+    }
 }
 
 fn proxy_url(kubeconfig: &Kubeconfig, connection: &Connection) -> Option<String> {

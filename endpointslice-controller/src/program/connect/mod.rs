@@ -108,7 +108,10 @@ impl Session {
     /// Also returns whether our credentials were rejected.
     async fn send_once(&self, call: &Call) -> Result<(Response<Body>, bool), Error> {
         let client = self.state().client.clone();
-        let result = call.send_with(&client).await;
+        let result = match self.credentials.request_timeout() {
+            Some(limit) => api::within(limit, call.send_with(&client)).await,
+            None => call.send_with(&client).await,
+        };
         let status = result.as_ref().ok().map(Response::status);
         if let Some(observer) = &self.observer {
             observer.count_request(call, status);
@@ -157,7 +160,7 @@ impl Transport for Session {
                 "cannot reach the API server: check that it runs, and its address and certificate in the kubeconfig, --master and --tls-server-name"
             }
             _ if error.is_permission_denied() => {
-                "permission denied: grant this user the rules in config/rbac"
+                "permission denied: grant this user the rules in config/chart/templates/rbac.yaml"
             }
             _ => error.advice(),
         }

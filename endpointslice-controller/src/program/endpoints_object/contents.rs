@@ -24,7 +24,15 @@ struct Subset<'a> {
 }
 
 impl Contents {
-    pub fn new<'a>(service: &Service, endpoints: impl Iterator<Item = (&'a Endpoint, &'a Ports)>) -> Self {
+    pub fn new<'a>(
+        service: &Service,
+        endpoints: impl Iterator<Item = (&'a Endpoint, &'a Ports)>,
+        is_drained: impl Fn(&Endpoint) -> bool,
+    ) -> Self {
+        // The object has no word for a Pod that is terminating. A drained one is listed as unready, so that it is still scraped.
+        let endpoints = endpoints.filter(|(endpoint, _)| {
+            service.publish_not_ready || !endpoint.conditions().terminating || is_drained(endpoint)
+        });
         let mut labels: BTreeMap<String, String> =
             service.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
         labels.remove(HEADLESS_LABEL);
@@ -53,9 +61,7 @@ fn subsets<'a>(
 ) -> Vec<Subset<'a>> {
     let mut by_port_set = BTreeMap::<&Ports, Vec<&Endpoint>>::new();
     for (endpoint, ports) in endpoints {
-        let is_in_family = service.families.first() == Some(&endpoint.address().address_type());
-        // The object has no word for a Pod that is terminating.
-        if is_in_family && (service.publish_not_ready || !endpoint.conditions().terminating) {
+        if service.families.first() == Some(&endpoint.address().address_type()) {
             by_port_set.entry(ports).or_default().push(endpoint);
         }
     }

@@ -41,7 +41,9 @@ impl Wanted {
         let goal = match take_over {
             TakeOver::Orphaned => Goal::Orphaned,
             TakeOver::Done | TakeOver::Pending if current.declines_endpoints_object => Goal::Declined,
-            TakeOver::Done | TakeOver::Pending => Goal::Keep(Contents::new(current, endpoints)),
+            TakeOver::Done | TakeOver::Pending => {
+                Goal::Keep(Contents::new(current, endpoints, |it| reconciler.is_drained(service, it)))
+            }
             TakeOver::NotAnnotated => return None,
         };
         Some(Self { goal, are_slices_right: take_over != TakeOver::Pending })

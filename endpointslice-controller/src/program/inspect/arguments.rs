@@ -4,36 +4,39 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgAction, Args, ValueEnum};
+use endpointslice_core::cluster::Selector;
 use endpointslice_core::reconciler::Config;
+use endpointslice_core::zones::MaxOverload;
 
 use crate::program::connect::Connection;
 use crate::program::duration;
 
 #[derive(Debug, Args)]
+#[command(after_help = "Examples:
+  endpointslice-controller plan -A                            what would the controller write now?
+  endpointslice-controller plan -f dump.json -f service.yaml  what would applying this manifest do?")]
 pub struct Plan {
     /// The Services to plan for [default: all]
-    #[arg(id = "names", value_name = "SERVICE")]
-    pub services: Vec<String>,
+    #[arg(value_name = "SERVICE")]
+    pub names: Vec<String>,
     #[command(flatten)]
     pub source: Source,
-    /// Plan for every namespace
-    #[arg(long, short = 'A', value_name = "BOOL", default_value = "false", action = ArgAction::Set)]
-    pub all_namespaces: bool,
     /// json and yaml give the full objects
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     pub output: Output,
 }
 
 #[derive(Debug, Args)]
+#[command(after_help = "Examples:
+  endpointslice-controller explain -A               which Services have a problem?
+  endpointslice-controller explain web db -n shop   why do these two get no traffic?
+  endpointslice-controller explain pod web-0        where is this Pod published?")]
 pub struct Explain {
-    /// A Service, as NAME or svc/NAME, or a Pod, as pod/NAME [default: every Service that has a problem]
+    /// Services, as NAME, svc/NAME or svc NAME, or Pods, as pod/NAME or pod NAME [default: every Service that has a problem]
     #[arg(value_name = "NAME")]
-    pub subject: Option<String>,
+    pub names: Vec<String>,
     #[command(flatten)]
     pub source: Source,
-    /// Look in every namespace
-    #[arg(long, short = 'A', value_name = "BOOL", default_value = "false", action = ArgAction::Set)]
-    pub all_namespaces: bool,
     /// json and yaml give stable reason codes
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     pub output: Output,
@@ -43,10 +46,44 @@ pub struct Explain {
 }
 
 #[derive(Debug, Args)]
+#[command(after_help = "Examples:
+  endpointslice-controller zones -A                                  which Services send the most across zones?
+  endpointslice-controller zones web --client-selector app=gateway   the same, by where its clients are
+  endpointslice-controller zones -A --drain zone-a                   what would a drain of that zone do?")]
+pub struct Zones {
+    /// The Services to look at [default: all]
+    #[arg(value_name = "SERVICE")]
+    pub names: Vec<String>,
+    #[command(flatten)]
+    pub source: Source,
+    /// The Pods that call the Services [default: each Service's annotation, or else all Nodes by their CPU]
+    #[arg(long, value_name = "SELECTOR")]
+    pub client_selector: Option<Selector>,
+    /// Their namespace [default: each Service's own]
+    #[arg(long, value_name = "NAME", requires = "client_selector")]
+    pub client_namespace: Option<String>,
+    /// The bound to try [default: each Service's annotation, or else 20%]
+    #[arg(long, value_name = "PERCENT")]
+    pub max_zone_overload: Option<MaxOverload>,
+    /// Show what would follow if this zone or Node were drained. May be repeated
+    #[arg(long, value_name = "NAME")]
+    pub drain: Vec<String>,
+    /// json and yaml give the same figures, as fractions
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    pub output: Output,
+}
+
+#[derive(Debug, Args)]
 pub struct Source {
     /// The namespace [default: the context's; with -f, all that the files hold]
     #[arg(long, short)]
     pub namespace: Option<String>,
+    /// Look in every namespace
+    #[arg(long, short = 'A', value_name = "BOOL", default_value = "false", action = ArgAction::Set)]
+    pub all_namespaces: bool,
+    /// Only the Services with these labels, as in kubectl
+    #[arg(long, short = 'l', value_name = "SELECTOR")]
+    pub selector: Option<Selector>,
     /// Read this YAML or JSON file or folder in place of the cluster; - is standard input. May be repeated
     #[arg(long = "filename", short = 'f', value_name = "PATH")]
     pub files: Vec<PathBuf>,

@@ -4,17 +4,22 @@ mod arguments;
 mod describe;
 mod explain;
 mod plan;
+mod proxy;
+mod senders;
 mod settle;
 pub mod source;
+mod subjects;
 pub mod terminal;
+mod zones;
 
 use std::process::ExitCode;
 
 use arguments::{ERROR_STATUS, Output, Source};
-pub use arguments::{Explain, Plan, Settings};
+pub use arguments::{Explain, Plan, Settings, Zones};
 pub use describe::differences;
 pub use explain::run as explain;
 pub use plan::run as plan;
+pub use zones::run as zones;
 
 /// Runs a subcommand.
 pub fn exit_with(run: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCode {

@@ -2,30 +2,20 @@
 
 use std::process::ExitCode;
 
-use anyhow::ensure;
 use endpointslice_core::reconciler::{Finding, ServiceRef, Services};
 use endpointslice_core::{Verb, Write, publisher};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::json;
 
-use super::source::{self, Scope, service_name};
 use super::terminal::{self, Report, Tone, count};
-use super::{ERROR_STATUS, describe, settle};
+use super::{ERROR_STATUS, describe, settle, source, subjects};
 use crate::program::inspect::{Output, Plan, Settings};
 
 type Writes = [(ServiceRef, Vec<Write>)];
 
 pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCode> {
-    let scope = if arguments.all_namespaces { Scope::All } else { Scope::One };
-    let mut snapshot = source::read(settings, &arguments.source, scope).await?;
-    let names: Vec<&str> = arguments.services.iter().map(|argument| service_name(argument)).collect();
-    for name in &names {
-        ensure!(
-            snapshot.services.iter().any(|service| service.name == *name),
-            snapshot.no_such("Service", name)
-        );
-    }
-    snapshot.services.retain(|service| names.is_empty() || names.contains(&service.name.as_str()));
+    let mut snapshot = source::read(settings, &arguments.source).await?;
+    subjects::keep_services(&mut snapshot, &arguments.names, &arguments.source)?;
     if snapshot.slices_unknown {
         snapshot.notes.push("the files hold no EndpointSlices, so every slice counts as new".into());
     }
@@ -54,6 +44,10 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
             }
             Finding::UnknownTrafficDistribution(value) => {
                 format!("trafficDistribution {value:?} is unknown and gives no hints")
+            }
+            Finding::InvalidZoneSettings(error) => format!("it gets no bounded hints, because {error}"),
+            Finding::DrainRefused => {
+                "it is not drained, because fewer than half of its ready Pods would remain".into()
             }
             _ => continue,
         };

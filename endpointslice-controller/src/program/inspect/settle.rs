@@ -3,26 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use endpointslice_core::Name;
 use endpointslice_core::reconciler::{Config, ServiceRef};
-use endpointslice_core::{Name, Write};
 
 use super::describe::differences;
-use super::source::{Snapshot, live};
+use super::source::{Snapshot, Writes, live};
 
 /// A Pod that flaps shows the same difference by chance now and then, but not this often in a row.
 const LOOKS: u32 = 10;
 /// Each read of a large cluster may take longer than the whole settling time.
 const FEWEST_LOOKS: u32 = 2;
 
-pub type Writes = Vec<(ServiceRef, Vec<Write>)>;
-
 type Differences = BTreeMap<(Name, Name), BTreeSet<String>>;
 
-fn key(service: &ServiceRef) -> (Name, Name) {
+pub fn key(service: &ServiceRef) -> (Name, Name) {
     (service.namespace.clone(), service.name.clone())
 }
 
-fn differences_of(writes: &Writes) -> Differences {
+pub fn differences_of(writes: &Writes) -> Differences {
     writes
         .iter()
         .map(|(service, writes)| (key(service), writes.iter().flat_map(differences).collect()))
@@ -49,6 +47,7 @@ pub async fn lasting(
         let is_last = look >= FEWEST_LOOKS && started.elapsed() >= time;
         let mut later = live::read_over(session, namespace).await?;
         later.services.retain(|it| open.contains_key(&(it.namespace.clone(), it.name.clone())));
+        later.upstreams.clone_from(&snapshot.upstreams);
         let now = differences_of(&later.preview(config)?.0);
         open.retain(|service, lines| {
             lines.retain(|line| now.get(service).is_some_and(|now| now.contains(line)));

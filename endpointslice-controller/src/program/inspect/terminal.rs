@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_saphyr::DoubleQuoted;
 
 use super::Output;
 
@@ -67,6 +69,16 @@ impl Report {
         }
     }
 
+    /// What was assumed, or could not be checked.
+    pub fn notes(&mut self, notes: &[String]) {
+        if !notes.is_empty() {
+            self.section("Notes");
+        }
+        for note in notes {
+            self.line(Tone::Notable, format!("  {note}"));
+        }
+    }
+
     pub fn print(self) -> io::Result<()> {
         print(&self.text)
     }
@@ -79,9 +91,25 @@ pub fn print(text: &str) -> io::Result<()> {
         .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
+/// A value whose unsafe texts are in double quotes, the only place where YAML reads an escape back.
+struct Quoted<'a>(&'a Value);
+
+impl Serialize for Quoted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::String(text) if text.contains(is_unsafe) => DoubleQuoted(text).serialize(serializer),
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Self)),
+            Value::Object(fields) => {
+                serializer.collect_map(fields.iter().map(|(key, value)| (key, Self(value))))
+            }
+            other => other.serialize(serializer),
+        }
+    }
+}
+
 pub fn print_document(document: &impl Serialize, format: Output) -> anyhow::Result<()> {
     let text = match format {
-        Output::Yaml => serde_saphyr::to_string(document)?,
+        Output::Yaml => serde_saphyr::to_string(&Quoted(&serde_json::to_value(document)?))?,
         Output::Text | Output::Json => serde_json::to_string_pretty(document)? + "\n",
     };
     Ok(print(&escape(&text, true))?)

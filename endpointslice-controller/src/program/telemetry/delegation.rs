@@ -110,10 +110,15 @@ impl Guard {
         })
     }
 
-    pub async fn admit(&self, path: &str, headers: &HeaderMap) -> Result<(), Denial> {
+    /// Whether a route needs no token.
+    pub fn is_open(&self, path: &str) -> bool {
         let opens =
             |open: &String| open.strip_suffix('*').map_or(open == path, |prefix| path.starts_with(prefix));
-        if self.open_paths.iter().any(opens) {
+        self.open_paths.iter().any(opens)
+    }
+
+    pub async fn admit(&self, path: &str, headers: &HeaderMap) -> Result<(), Denial> {
+        if self.is_open(path) {
             return Ok(());
         }
         let credentials =

@@ -37,6 +37,8 @@ pub enum Reason {
     SelectorAnnotationIgnored,
     LeftoverEndpoints,
     FailedToUpdateEndpoint,
+    InvalidZoneSettings,
+    DrainRefused,
 }
 
 struct Note {

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
 use super::delegation::{Delegation, Guard};
-use super::server::{Query, Routes, serve};
+use super::server::{Access, Query, Routes, serve};
 use crate::api::Api;
 
 const BIND_INTERVAL: Duration = Duration::from_secs(1);
@@ -27,6 +27,8 @@ const CERTIFICATE_LIFE: Duration = Duration::from_secs(60);
 pub struct Listeners {
     /// The addresses to try in turn, if any.
     pub plain: Vec<SocketAddr>,
+    /// Whether callers without a token see the metrics that name Services.
+    pub shows_names_to_all: bool,
     pub secure: Option<Secure>,
     pub probe_socket: Option<PathBuf>,
 }
@@ -48,6 +50,7 @@ impl Listeners {
         tasks: &mut JoinSet<()>,
     ) -> anyhow::Result<()> {
         let routes = Arc::new(routes);
+        let shows_names_to_all = self.shows_names_to_all;
         if !self.plain.is_empty() {
             let listener = TcpListener::bind(&self.plain[..]).await.with_context(|| {
                 format!(
@@ -62,7 +65,7 @@ impl Listeners {
                     .map_ok(|(stream, peer)| (ready(Ok(stream)), Some(peer.ip())))
                     .map(Some)
             });
-            tasks.spawn(serve(incoming, routes.clone(), None));
+            tasks.spawn(serve(incoming, routes.clone(), Access { guard: None, shows_names_to_all }));
         }
         if let Some(path) = &self.probe_socket {
             let listener =
@@ -70,12 +73,13 @@ impl Listeners {
             let incoming = poll_fn(move |cx| {
                 listener.poll_accept(cx).map_ok(|(stream, _)| (ready(Ok(stream)), None)).map(Some)
             });
-            tasks.spawn(serve(incoming, routes.clone(), None));
+            // Whoever reaches the socket is inside the Pod.
+            tasks.spawn(serve(incoming, routes.clone(), Access { guard: None, shows_names_to_all: true }));
         }
         if let Some(secure) = self.secure.clone() {
             let tls = secure.acceptor()?;
             let guard = Guard::new(&secure.delegation, api).await?;
-            tasks.spawn(secure.serve(tls, routes, guard));
+            tasks.spawn(secure.serve(tls, routes, Access { guard: Some(guard), shows_names_to_all }));
         }
         Ok(())
     }
@@ -137,7 +141,7 @@ impl Secure {
         self,
         mut tls: TlsAcceptor,
         routes: Arc<Routes<C>>,
-        guard: Guard,
+        access: Access,
     ) {
         let listener = self.bind().await;
         let mut loaded = Instant::now();
@@ -157,6 +161,6 @@ impl Secure {
             });
             accepted.map(Some)
         });
-        serve(incoming, routes, Some(Arc::new(guard))).await;
+        serve(incoming, routes, access).await;
     }
 }

@@ -1,8 +1,8 @@
 //! The metrics. Those that kube-controller-manager has too keep its names, labels and buckets.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use endpointslice_core::reconciler::Figures;
+use endpointslice_core::reconciler::{Figures, ServiceRef};
 use endpointslice_core::{Effect, Verb};
 use http::StatusCode;
 use prometheus::core::Collector;
@@ -11,6 +11,7 @@ use prometheus::{
     Registry, Result, TextEncoder, exponential_buckets,
 };
 
+use super::by_service::ByService;
 use crate::api::Call;
 use crate::program::connect::Observer;
 
@@ -19,6 +20,10 @@ const DELAY_BUCKETS: [f64; 10] = [0.001, 0.01, 0.05, 0.1, 0.3, 0.5, 1.0, 2.5, 10
 
 pub struct Metrics {
     registry: Registry,
+    by_service: ByService,
+    pods_left_out: IntGauge,
+    drained_nodes: IntGauge,
+    refused_drains: IntGauge,
     changes: IntCounterVec,
     written_bytes: IntCounter,
     change_delay: HistogramVec,
@@ -90,9 +95,22 @@ impl Metrics {
             "How long a write's oldest change of each effect waited to be sent.",
         );
         let delay = HistogramOpts::from(delay).buckets(DELAY_BUCKETS.into());
+        let change_delay = add(r, HistogramVec::new(delay, &["effect"]))?;
+        // A series that first appears with a count shows no increase.
+        change_delay.with_label_values(&[Effect::Withdraws.as_str()]);
         Ok(Self {
+            by_service: ByService::new()?,
+            pods_left_out: gauge(
+                "pods_left_out",
+                "Selected Pods that have an address and cannot be published.",
+            )?,
+            drained_nodes: gauge("drained_nodes", "Nodes that a taint drains, their own or their zone's.")?,
+            refused_drains: gauge(
+                "refused_drains",
+                "Services that keep endpoints on drained Nodes, since too few would remain.",
+            )?,
             written_bytes: add(r, IntCounter::with_opts(bytes))?,
-            change_delay: add(r, HistogramVec::new(delay, &["effect"]))?,
+            change_delay,
             changes: counters("changes", "Accepted slice writes.", &["operation"])?,
             syncs: counters(
                 "syncs",
@@ -158,8 +176,12 @@ impl Metrics {
         })
     }
 
-    pub fn render(&self) -> Result<String> {
-        TextEncoder::new().encode_to_string(&self.registry.gather())
+    pub fn render(&self, with_names: bool) -> Result<String> {
+        let mut families = self.registry.gather();
+        if with_names {
+            families.extend(self.by_service.gather());
+        }
+        TextEncoder::new().encode_to_string(&families)
     }
 
     /// A standby's backlog is the leader's business, so it reports none.
@@ -171,6 +193,11 @@ impl Metrics {
         self.queue_depth.set(if leading { figures.queued as i64 } else { 0 });
         self.oldest_waiting.set(if leading { figures.oldest_waiting.as_secs_f64() } else { 0.0 });
         self.invalid_selectors.set(figures.invalid_selectors as i64);
+        self.drained_nodes.set(figures.drained_nodes as i64);
+        self.refused_drains.set(figures.refused_drains as i64);
+        let leaders = if leading { figures } else { &Figures::default() };
+        self.pods_left_out.set(leaders.left_out.iter().map(|(_, pods)| *pods as i64).sum());
+        self.by_service.set_figures(Instant::now(), leaders);
         self.by_distribution.reset();
         for (value, count) in &figures.services_by_distribution {
             self.by_distribution.with_label_values(&[value]).set(*count as i64);
@@ -199,7 +226,8 @@ impl Metrics {
         self.relists.with_label_values(&[resource]).inc();
     }
 
-    pub fn count_write(&self, verb: Verb, bytes: usize) {
+    pub fn count_write(&self, service: &ServiceRef, verb: Verb, bytes: usize) {
+        self.by_service.count_write(Instant::now(), service, bytes);
         self.changes.with_label_values(&[verb.as_str()]).inc();
         self.written_bytes.inc_by(bytes as u64);
     }

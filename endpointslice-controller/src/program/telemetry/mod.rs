@@ -1,5 +1,6 @@
 //! What the controller tells its operators: logs, events, metrics and health.
 
+mod by_service;
 mod connections;
 mod delegation;
 mod events;
@@ -9,6 +10,7 @@ mod metrics;
 mod probe;
 mod reporter;
 mod server;
+mod summary;
 
 pub use delegation::Delegation;
 pub use events::{Events, Reason};

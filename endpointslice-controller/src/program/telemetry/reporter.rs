@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use endpointslice_core::Write;
 use endpointslice_core::cluster::Selector;
 use endpointslice_core::publisher::Finding as SlicesFinding;
 use endpointslice_core::reconciler::{Action, Finding, Notice, Outcome, Request, ServiceRef};
-use endpointslice_core::{Change, Write};
 
 use super::Metrics;
 use super::events::{Events, Reason};
+use super::summary::{Summary, some_of};
 use crate::api::{self, Api, RetryLog};
 
 /// This many foreign edits within the window mean a second controller, not a person with kubectl.
@@ -65,7 +66,7 @@ impl Reporter {
 
     pub fn notice(&mut self, notice: Notice) {
         // A dry run makes no events.
-        if let (Some(_), Some((reason, detail))) = (&self.held, selector_fault(&notice.finding)) {
+        if let (Some(_), Some((reason, detail))) = (&self.held, annotation_fault(&notice.finding)) {
             tracing::warn!(service = %notice.service, detail, "{reason:?}");
         }
         // Also worth knowing in a dry run, which is where an upgrade is checked.
@@ -86,7 +87,7 @@ impl Reporter {
     }
 
     fn publish(&mut self, Notice { service, finding, .. }: Notice) {
-        if let Some((reason, detail)) = selector_fault(&finding) {
+        if let Some((reason, detail)) = annotation_fault(&finding) {
             return self.event(&service, reason, &detail);
         }
         match finding {
@@ -102,7 +103,12 @@ impl Reporter {
                 let message = format!("trafficDistribution {value:?} is unknown and gives no hints");
                 self.events.record(&service, Reason::UnknownTrafficDistribution, &message);
             }
+            Finding::DrainRefused => {
+                let message = "The endpoints on drained Nodes keep their traffic, because fewer than half of the ready ones would remain";
+                self.event(&service, Reason::DrainRefused, message);
+            }
             Finding::InvalidSelector(_)
+            | Finding::InvalidZoneSettings(_)
             | Finding::AnnotationOverruled
             | Finding::SelectsByAnnotation
             | Finding::EndpointsChanged { .. } => {}
@@ -212,34 +218,39 @@ impl Reporter {
 
     fn written(&mut self, request: &Request, write: &Write, bytes: usize) {
         self.retry_log.resolve("endpointslices");
-        self.metrics.count_write(write.verb, bytes);
+        self.metrics.count_write(&request.set().into(), write.verb, bytes);
         for (effect, delay) in request.delays() {
             self.metrics.observe_delay(effect, delay);
         }
-        let mut added = 0;
-        let mut changed = 0;
-        let mut removed = 0;
-        for change in write.changes() {
-            *match change {
-                Change::Added(_) => &mut added,
-                Change::Changed(..) => &mut changed,
-                Change::Removed(_) => &mut removed,
-            } += 1;
-        }
-        let service = request.set();
-        let slice = &write.slice.name;
-        let reason = write.reason.to_string();
-        tracing::info!(service = %service, %slice, reason, added, changed, removed, "{}d slice", write.verb);
+        let summary = Summary::of(write);
+        tracing::info!(
+            service = %request.set(),
+            slice = %write.slice.name,
+            reason = write.reason.to_string(),
+            added = summary.added,
+            changed = summary.changed,
+            removed = summary.removed,
+            endpoints = write.slice.endpoints.len(),
+            bytes,
+            adds = some_of(&summary.adds),
+            withdraws = some_of(&summary.withdraws),
+            repair = request.is_repair().then_some(true),
+            "{}d slice",
+            write.verb
+        );
     }
 }
 
-fn selector_fault(finding: &Finding) -> Option<(Reason, String)> {
+fn annotation_fault(finding: &Finding) -> Option<(Reason, String)> {
     let key = Selector::ANNOTATION;
     match finding {
         Finding::InvalidSelector(error) => Some((
             Reason::InvalidSelector,
             format!("The slices stay as they are until the annotation {key} is corrected: {error}"),
         )),
+        Finding::InvalidZoneSettings(error) => {
+            Some((Reason::InvalidZoneSettings, format!("The Service gets no bounded hints, because {error}")))
+        }
         Finding::AnnotationOverruled => Some((
             Reason::SelectorAnnotationIgnored,
             format!("The Service has spec.selector, so the annotation {key} is ignored. Remove one of them"),

@@ -42,16 +42,24 @@ pub struct Routes<C> {
     pub driver: mpsc::Sender<C>,
 }
 
+/// Who may call a listener, and who sees the metrics that name Services.
+pub(super) struct Access {
+    pub guard: Option<Guard>,
+    /// Otherwise only those do whom the guard has authenticated.
+    pub shows_names_to_all: bool,
+}
+
 /// Serves the connections of a listener, each of which comes as its handshake and its peer's address.
 pub(super) async fn serve<C, H, S>(
     incoming: impl Stream<Item = io::Result<(H, Option<IpAddr>)>>,
     routes: Arc<Routes<C>>,
-    guard: Option<Arc<Guard>>,
+    access: Access,
 ) where
     C: From<Query> + Send + 'static,
     H: Future<Output = io::Result<S>> + Send + 'static,
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
+    let access = Arc::new(access);
     let mut connections = Connections::default();
     let mut incoming = pin!(incoming);
     loop {
@@ -60,13 +68,13 @@ pub(super) async fn serve<C, H, S>(
             continue;
         };
         let routes = routes.clone();
-        let guard = guard.clone();
+        let access = access.clone();
         let serve_one = |asked: Asked| async move {
             // A client that goes away is its own business.
             let Ok(Ok(stream)) = tokio::time::timeout(REQUEST_PATIENCE, handshake).await else { return };
             let service = hyper::service::service_fn(|request| {
                 asked.set();
-                respond(request, &routes, guard.as_deref())
+                respond(request, &routes, &access)
             });
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(REQUEST_PATIENCE).keep_alive(false);
@@ -79,9 +87,10 @@ pub(super) async fn serve<C, H, S>(
 async fn respond(
     request: Request<Incoming>,
     Routes { metrics, driver }: &Routes<impl From<Query>>,
-    guard: Option<&Guard>,
+    Access { guard, shows_names_to_all }: &Access,
 ) -> Result<Response<String>, Infallible> {
     let path = request.uri().path();
+    let with_names = *shows_names_to_all || guard.as_ref().is_some_and(|guard| !guard.is_open(path));
     let (status, body) = if !matches!(path, "/metrics" | "/healthz" | "/readyz") {
         (StatusCode::NOT_FOUND, "try /metrics, /healthz or /readyz\n".into())
     } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
@@ -93,7 +102,7 @@ async fn respond(
     } else {
         match (path, ask(driver, path == "/metrics").await) {
             // The counters are still worth having when the loop is stuck.
-            ("/metrics", _) => metrics.render().map_or_else(
+            ("/metrics", _) => metrics.render(with_names).map_or_else(
                 |error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
                 |text| (StatusCode::OK, text),
             ),

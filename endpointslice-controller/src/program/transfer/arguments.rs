@@ -37,6 +37,9 @@ pub struct Transfer {
 }
 
 #[derive(Debug, Args)]
+#[command(after_help = "Examples:
+  endpointslice-controller adopt web -n shop --dry-run   is it safe to adopt?
+  endpointslice-controller adopt -A -l team=shop         adopt all Services with this label")]
 pub struct Adopt {
     #[command(flatten)]
     pub transfer: Transfer,

@@ -193,7 +193,7 @@ impl Waiter {
             return Look::Stuck(UNDONE);
         }
         let has_mirror =
-            snapshot.slices_of(service).any(|slice| is_mirror(slice) && !slice.endpoints.is_empty());
+            snapshot.slices_of(service).iter().any(|slice| is_mirror(slice) && !slice.endpoints.is_empty());
         let word = match (self.direction, object) {
             (Direction::Adopt, Some((Owner::Foreign, _))) => return Look::Stuck(endpoints_object::FOREIGN),
             (Direction::Adopt, None | Some((Owner::Us, false))) if service.declines_endpoints_object => {
@@ -215,7 +215,7 @@ impl Waiter {
     }
 
     fn slices_word(&self, snapshot: &Snapshot, service: &Service) -> String {
-        let own = snapshot.slices_of(service).filter(|slice| !is_mirror(slice));
+        let own = snapshot.slices_of(service).iter().filter(|slice| !is_mirror(slice));
         let after: Versions = own.map(|slice| (slice.name.clone(), slice.resource_version)).collect();
         let slices = count(after.len(), "slice");
         let before = self.slices_before.get(service.namespace.as_str()).and_then(Option::as_ref);

@@ -9,7 +9,7 @@ use super::reported::Reported;
 use super::rewrites;
 use super::triggers::{self, FirstSlices};
 use super::work::Work;
-use crate::model::{Endpoint, Hints, Labels, Ports, Slice, Uid, Verb, Write};
+use crate::model::{Endpoint, Hints, Labels, Name, Ports, Slice, Uid, Verb, Write};
 use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick, Urgency};
 use crate::publisher::cache::{CacheEvent, SliceCache, SliceKey, key_of};
 use crate::publisher::clock::Clock;
@@ -218,15 +218,27 @@ impl SetState {
         old: Option<Handle>,
         slice: Slice,
         tick: Tick,
+        is_synced: bool,
     ) -> (Handle, Option<Notice>) {
         let is_own = self.work.as_mut().is_some_and(|work| work.recovery.note_seen(&slice.name));
         let is_same = old.and_then(|old| self.packer.slice(old)).is_some_and(|old| old.routes_like(&slice));
-        let is_foreign = !is_own && !is_same && !matches!(self.mode, Mode::Undeclared | Mode::Watching);
+        let is_foreign =
+            is_synced && !is_own && !is_same && !matches!(self.mode, Mode::Undeclared | Mode::Watching);
         let notice = is_foreign.then(|| self.notice(Finding::ForeignEdit(slice.name.clone())));
+        if is_synced && !is_own {
+            self.note_tampered(slice.name.clone());
+        }
         if old.is_some() {
             self.note_redating(tick);
         }
         (self.packer.observe(old, slice, tick), notice)
+    }
+
+    /// Notes that someone else has made, changed or deleted a slice.
+    pub(crate) fn note_tampered(&mut self, slice: Name) {
+        if self.is_served() {
+            self.work.get_or_insert_default().waiting.note_tampered(slice);
+        }
     }
 
     pub(crate) fn forget(&mut self, handle: Handle, tick: Tick) {
@@ -393,6 +405,7 @@ impl SetState {
             delays: receipt.carried.iter().map(|(effect, since)| (effect, self.age(since, clock))).collect(),
             size: size::relative(write.slice.endpoints.len(), self.packer.rules().max),
             replaces_owner: !self.packer.rules().may_reuse(&write.slice),
+            is_repair: self.work.as_ref().is_some_and(|work| work.waiting.is_repair(write)),
             ..Request::new(self.reference(), Action::Write(write.clone()), line)
         }
     }

@@ -3,19 +3,14 @@
 use std::collections::BTreeSet;
 
 use endpointslice_core::cluster::Service;
-use endpointslice_core::{AddressType, Endpoint, Hints, Name, Slice, ZoneQuota, Zones};
+use endpointslice_core::{AddressType, Endpoint, Hints, Name, Slice, ZoneQuota, Zones, zones};
 
+use crate::program::inspect::senders::AllSenders;
 use crate::program::inspect::source::Snapshot;
 use crate::program::inspect::terminal::{Report, Tone};
 
-pub fn show(
-    report: &mut Report,
-    snapshot: &Snapshot,
-    service: &Service,
-    endpoints: &[Endpoint],
-    live: &[&Slice],
-) {
-    if !service.auto_topology && service.traffic_distribution.is_none() {
+pub fn show(report: &mut Report, snapshot: &Snapshot, service: &Service, live: &[&Slice]) {
+    if !service.follows_zones() && service.traffic_distribution.is_none() {
         return;
     }
     report.section("Topology hints");
@@ -29,20 +24,32 @@ pub fn show(
         (Hints::Auto(_), _) if snapshot.nodes_unknown => {
             return report.line(Tone::Notable, "  Topology-mode Auto cannot be checked without the Nodes.");
         }
+        (Hints::Bounded(..), _) if !snapshot.knows_demand_of(service) => {
+            return report
+                .line(Tone::Notable, "  The bound cannot be checked without the Nodes and the client Pods.");
+        }
         (Hints::Auto(_), Some(value)) => {
             report.line(Tone::Plain, format!("  Topology-mode Auto overrules trafficDistribution {value}."))
         }
         _ => {}
     }
+    let pods = snapshot.pods_of(service);
     for &family in &service.families {
-        let ready: Vec<&Endpoint> = endpoints
-            .iter()
-            .filter(|endpoint| endpoint.is_ready() && endpoint.address().address_type() == family)
-            .collect();
+        let endpoints: Vec<_> =
+            pods.iter().flat_map(|pod| pod.endpoint(service, snapshot.node_of(pod), family)).collect();
+        let ready: Vec<&Endpoint> =
+            endpoints.iter().map(|(endpoint, _)| endpoint).filter(|it| it.is_ready()).collect();
         let (tone, state, quotas) = match (&hints, zones.quotas(ready.iter().copied())) {
             (Hints::Auto(_), Ok(quotas)) => (Tone::Good, "on, by topology-mode Auto".into(), quotas),
             (Hints::Auto(_), Err(why)) => {
                 (Tone::Bad, format!("off despite topology-mode Auto, because {why}"), Vec::new())
+            }
+            (Hints::Bounded(_, bound), _) => {
+                let demand = AllSenders::new(snapshot).of(service.clients()).demand();
+                match zones::assign(&demand, *bound, &mut []) {
+                    Ok(()) => (Tone::Good, format!("on, with a bound of {bound}"), Vec::new()),
+                    Err(why) => (Tone::Bad, format!("off despite the bound, because {why}"), Vec::new()),
+                }
             }
             _ if !snapshot.nodes_unknown && ready.iter().any(|endpoint| endpoint.zone().is_none()) => {
                 let state = "zone hints have no effect, because kube-proxy uses them only if every ready endpoint has a zone";
@@ -60,7 +67,7 @@ pub fn show(
             live,
             family,
             quotas: &quotas,
-            zones: Some(&zones).filter(|_| service.auto_topology),
+            zones: matches!(hints, Hints::Auto(_)).then_some(&zones),
         };
         table.show(report);
     }

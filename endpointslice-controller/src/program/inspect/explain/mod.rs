@@ -1,14 +1,20 @@
 //! `explain`: whether a Service or a Pod gets traffic, why not, and what to do.
 
+mod case;
 mod cause;
 mod hints;
 mod lookups;
 mod near_misses;
 mod pod;
 mod pods;
+mod policies;
+mod routing;
+mod servers;
 mod service;
 mod staleness;
 mod text;
+mod workloads;
+mod zones;
 
 use std::process::ExitCode;
 use std::time::SystemTime;
@@ -16,171 +22,196 @@ use std::time::SystemTime;
 use anyhow::bail;
 use endpointslice_core::cluster::{Pod, Service};
 use endpointslice_core::reconciler::Services;
-use endpointslice_core::{Name, Write};
 use serde::Serialize;
 
-use super::settle::{self, Writes};
-use super::source::{self, Scope, Snapshot, service_name};
+use super::senders::AllSenders;
+use super::source::{self, Snapshot};
+use super::subjects::{self, Subjects};
 use super::terminal::{self, Report, Tone, count};
-use super::{Explain, Output, Settings};
+use super::{Explain, Output, Settings, settle};
 use crate::api::Api;
 use cause::Verdict;
 use lookups::Lookups;
+use near_misses::Candidates;
 use pod::PodDiagnosis;
-use service::Diagnosis;
+use policies::Policies;
+use service::{Diagnosis, Evidence};
 use staleness::Present;
-
-enum Subject {
-    Service,
-    Pod(Box<Pod>),
-    /// Every Service that has a problem.
-    Troubled,
-}
+use workloads::Workloads;
 
 #[derive(Serialize)]
 struct Document<'a> {
+    /// The first of `pods`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pod: Option<PodDiagnosis<'a>>,
-    services: Vec<Diagnosis<'a>>,
+    pod: Option<&'a PodDiagnosis<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pods: &'a [PodDiagnosis<'a>],
+    services: &'a [Diagnosis<'a>],
     /// What was assumed, or could not be checked.
     notes: &'a [String],
 }
 
 pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<ExitCode> {
-    let scope = if arguments.all_namespaces { Scope::All } else { Scope::One };
-    let mut snapshot = source::read(settings, &arguments.source, scope).await?;
+    let mut subjects = Subjects::parse(&arguments.names)?;
+    let mut snapshot = source::read(settings, &arguments.source).await?;
+    subjects.drop_bare_kind(&snapshot);
     let all_services = snapshot.services.clone();
-    let subject = narrow(&mut snapshot, arguments.subject.as_deref())?;
+    let pods = narrow(&mut snapshot, &subjects)?;
+    subjects::keep_labelled(&mut snapshot, &arguments.source)?;
+    let is_sweep = subjects.services.is_empty() && pods.is_empty() && arguments.source.selector.is_none();
 
-    // Whichever controller serves a Service, its slices should be the same.
+    // Whichever controller serves a Service, its slices should be the same, but for a bound or a drain.
     let mut config = settings.reconciler.clone();
-    config.delete_orphaned &= std::mem::take(&mut config.services) == Services::All;
+    let is_beside = std::mem::take(&mut config.services) == Services::Annotated;
+    config.delete_orphaned &= !is_beside;
+    let undecided = servers::tell_apart(&mut snapshot, &config, is_beside)?;
     let settle_time = arguments.source.settle_time;
-    let writes = if snapshot.slices_unknown {
+    let mut passing = snapshot.preview(&config)?.0;
+    let mut lasting = Vec::new();
+    if snapshot.slices_unknown {
         snapshot.notes.push("the files hold no EndpointSlices. Not checked: what is published".into());
-        Vec::new()
     } else {
-        settle::lasting(&snapshot, snapshot.preview(&config)?.0, &config, settle_time).await?
-    };
-    let present =
-        Present { settle_time, ..look_up(&mut snapshot, &subject, scope, &writes, &config.managed_by).await };
+        lasting = settle::lasting(&snapshot, passing.clone(), &config, settle_time).await?;
+        passing.retain(|(service, _)| {
+            lasting.binary_search_by_key(&settle::key(service), |(it, _)| settle::key(it)).is_err()
+        });
+    }
+    let present = look_up(&mut snapshot, pods.is_empty(), !lasting.is_empty(), &config.managed_by).await;
 
-    let writes_of = |service: &Service| -> &[Write] {
-        let key = (&service.namespace, &service.name);
-        writes.binary_search_by_key(&key, |(it, _)| (&it.namespace, &it.name)).map_or(&[], |at| &writes[at].1)
+    let snapshot = &snapshot;
+    let evidence = Evidence {
+        snapshot,
+        config: &config,
+        present: Present { settle_time, ..present },
+        lasting: &lasting,
+        passing,
+        undecided,
+        senders: AllSenders::new(snapshot),
+        workloads: Workloads::new(snapshot),
+        policies: Policies::new(snapshot),
     };
-    let diagnose = |service| Diagnosis::new(&snapshot, service, writes_of(service), &config, &present);
-    let mut services: Vec<Diagnosis<'_>> = snapshot.services.iter().map(diagnose).collect();
-    services.retain(|it| !matches!(subject, Subject::Troubled) || it.verdict != Verdict::Healthy);
+    let diagnoses = snapshot.services.iter().map(|service| Diagnosis::new(&evidence, service));
+    let mut services: Vec<Diagnosis<'_>> = diagnoses.filter(|it| !is_sweep || it.is_suspect()).collect();
     services.sort_by_key(|it| it.verdict);
-    for it in &mut services {
-        it.add(near_misses::causes(&snapshot, it.service, &all_services, it.matching_pods == 0));
-    }
-    let pod = if let Subject::Pod(pod) = &subject {
-        Some(PodDiagnosis::new(&snapshot, pod, &services, &all_services))
-    } else {
-        None
+    let mut notes = snapshot.notes.clone();
+    notes.extend(add_near_misses(&mut services, snapshot, &all_services));
+    let diagnose_pod = |pod| {
+        let selecting: Vec<_> = services.iter().filter(|it| selects(it.service, pod)).collect();
+        PodDiagnosis::new(snapshot, pod, &selecting, &all_services)
     };
-    let worst = pod.as_ref().map(|it| it.verdict).or_else(|| Some(services.first()?.verdict));
-    let document = Document { pod, services, notes: &snapshot.notes };
+    let pods: Vec<PodDiagnosis<'_>> = pods.iter().map(diagnose_pod).collect();
+    let shown: Vec<_> =
+        services.iter().filter(|it| pods.is_empty() || subjects.services.contains(&it.name)).collect();
     match arguments.output {
-        Output::Text => report(&document, &subject, &snapshot, settings).print()?,
-        format => terminal::print_document(&document, format)?,
+        Output::Text => {
+            let mut report = if is_sweep {
+                sweep(&shown, snapshot.services.len())
+            } else {
+                in_full(&pods, &shown, snapshot, settings)
+            };
+            report.notes(&notes);
+            report.print()?;
+        }
+        format => terminal::print_document(
+            &Document { pod: pods.first(), pods: &pods, services: &services, notes: &notes },
+            format,
+        )?,
     }
-    Ok(ExitCode::from(u8::from(arguments.exit_code && worst.is_some_and(|worst| worst != Verdict::Healthy))))
+    let mut verdicts = pods.iter().map(|it| it.verdict).chain(shown.iter().map(|it| it.verdict));
+    Ok(ExitCode::from(u8::from(arguments.exit_code && verdicts.any(|verdict| verdict != Verdict::Healthy))))
 }
 
-/// Keeps the Services that `argument` is about.
-fn narrow(snapshot: &mut Snapshot, argument: Option<&str>) -> anyhow::Result<Subject> {
-    let Some(argument) = argument else { return Ok(Subject::Troubled) };
-    let only = |found: usize, kind: &str, name: &str, snapshot: &Snapshot| match found {
+fn selects(service: &Service, pod: &Pod) -> bool {
+    service.namespace == pod.namespace && service.selects_pods() && service.matches(&pod.labels)
+}
+
+/// Keeps the Services that are named, and those that select a Pod that is. Returns those Pods.
+fn narrow(snapshot: &mut Snapshot, subjects: &Subjects<'_>) -> anyhow::Result<Vec<Pod>> {
+    let only = |found: usize, kind: &str, name: &str| match found {
         0 => bail!(snapshot.no_such(kind, name)),
         1 => Ok(()),
         _ => bail!("several namespaces have a {kind} {name:?}: choose one with -n"),
     };
-    if let Some(name) = ["pod/", "pods/", "po/"].iter().find_map(|prefix| argument.strip_prefix(prefix)) {
-        let mut pods: Vec<Pod> = snapshot.pods.iter().filter(|pod| pod.name == name).cloned().collect();
-        only(pods.len(), "Pod", name, snapshot)?;
-        let pod = pods.remove(0);
-        snapshot
-            .services
-            .retain(|it| it.namespace == pod.namespace && it.selects_pods() && it.matches(&pod.labels));
-        return Ok(Subject::Pod(Box::new(pod)));
+    let mut pods = Vec::new();
+    for &name in &subjects.pods {
+        let found: Vec<&Pod> =
+            snapshot.pods_in(snapshot.namespace.as_ref()).iter().filter(|pod| pod.name == name).collect();
+        only(found.len(), "Pod", name)?;
+        pods.extend(found.into_iter().cloned());
     }
-    let name = service_name(argument);
-    snapshot.services.retain(|service| service.name == name);
-    only(snapshot.services.len(), "Service", name, snapshot)?;
-    Ok(Subject::Service)
+    for &name in &subjects.services {
+        only(snapshot.services.iter().filter(|service| service.name == name).count(), "Service", name)?;
+    }
+    if !pods.is_empty() || !subjects.services.is_empty() {
+        snapshot.services.retain(|it| {
+            subjects.services.contains(&it.name.as_str()) || pods.iter().any(|pod| selects(it, pod))
+        });
+    }
+    Ok(pods)
 }
 
 /// Reads from a live cluster only what these Services call for.
 async fn look_up(
     snapshot: &mut Snapshot,
-    subject: &Subject,
-    scope: Scope,
-    writes: &Writes,
+    are_only_services: bool,
+    are_late: bool,
     managed_by: &str,
 ) -> Present {
-    let Some(session) = snapshot.session.clone() else { return Present::default() };
-    let Some(first) = snapshot.services.first().cloned() else { return Present::default() };
-    let is_one = snapshot.services.iter().all(|service| service.namespace == first.namespace);
-    let namespace: Option<&Name> = is_one.then_some(&first.namespace);
-    let is_unmatched = |it: &&Service| {
-        scope == Scope::One
-            && it.selects_pods()
-            && !snapshot.pods_in(&it.namespace).iter().any(|pod| it.matches(&pod.labels))
+    let (Some(session), Some(first)) = (snapshot.session.clone(), snapshot.services.first().cloned()) else {
+        return Present::default();
     };
-    let unmatched: Vec<_> =
-        snapshot.services.iter().filter(is_unmatched).filter_map(Service::effective_selector).collect();
-    let selector = first.effective_selector().filter(|_| matches!(subject, Subject::Service));
+    let is_one = snapshot.services.iter().all(|service| service.namespace == first.namespace);
+    let selector =
+        if are_only_services && snapshot.services.len() == 1 { first.effective_selector() } else { None };
     let mut lookups = Lookups { api: Api::new(session), snapshot };
-    if selector.is_some() || !matches!(subject, Subject::Service) {
-        let selector = selector.map(|it| it.to_string()).unwrap_or_default();
-        lookups.pod_details(namespace, &selector).await;
-    }
-    for selector in &unmatched {
-        if !lookups.pods_elsewhere(selector).await {
-            break;
-        }
-    }
-    lookups.snapshot.pods_elsewhere.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-    lookups.snapshot.pods_elsewhere.dedup();
-    lookups.selector_readers().await;
-    let mut leases = None;
-    if !writes.is_empty() {
-        lookups.write_failures(namespace).await;
-        leases = lookups.leases(managed_by).await;
-    }
+    lookups
+        .details(is_one.then_some(&first.namespace), &selector.map(|it| it.to_string()).unwrap_or_default())
+        .await;
+    let leases = if are_late { lookups.leases(managed_by).await } else { None };
     Present { now: Some(SystemTime::now()), leases, ..Present::default() }
 }
 
-fn report(document: &Document<'_>, subject: &Subject, snapshot: &Snapshot, settings: &Settings) -> Report {
-    let mut report = Report::new();
-    match (&document.pod, subject, document.services.len()) {
-        (Some(pod), ..) => text::pod(&mut report, pod),
-        (None, Subject::Troubled, troubled) => {
-            let tone = if troubled == 0 { Tone::Good } else { Tone::Bad };
-            let verb = if troubled == 1 { "has" } else { "have" };
-            report.line(
-                tone,
-                format!("{troubled} of {} {verb} a problem.", count(snapshot.services.len(), "Service")),
-            );
-            for service in &document.services {
-                text::brief(&mut report, service);
-            }
-        }
-        (None, ..) => {
-            for service in &document.services {
-                text::brief(&mut report, service);
-                text::details(&mut report, snapshot, service, &settings.reconciler);
-            }
-        }
+/// Returns a note, if not all Pods were looked at.
+fn add_near_misses(services: &mut [Diagnosis<'_>], snapshot: &Snapshot, all: &[Service]) -> Option<String> {
+    let candidates = Candidates::new(snapshot, all, services.len());
+    for it in services.iter_mut() {
+        it.add(candidates.causes(it.service, it.matching_pods == 0));
     }
-    if !document.notes.is_empty() {
-        report.section("Notes");
-        for note in document.notes {
-            report.line(Tone::Notable, format!("  {note}"));
-        }
+    let is_cut_short = services.iter().any(|it| candidates.is_cut_short(it.service));
+    is_cut_short.then(|| {
+        "only some Pods were checked for labels that nearly match. Name fewer Services to check more".into()
+    })
+}
+
+fn sweep(suspects: &[&Diagnosis<'_>], total: usize) -> Report {
+    let mut report = Report::new();
+    let troubled = suspects.iter().filter(|it| it.verdict != Verdict::Healthy).count();
+    let verb = if troubled == 1 { "has" } else { "have" };
+    let more = match suspects.len() - troubled {
+        0 => String::new(),
+        hinted => format!(" {hinted} more may have one."),
+    };
+    let tone = if suspects.is_empty() { Tone::Good } else { Tone::Bad };
+    report.line(tone, format!("{troubled} of {} {verb} a problem.{more}", count(total, "Service")));
+    for service in suspects {
+        text::brief(&mut report, service);
+    }
+    report
+}
+
+fn in_full(
+    pods: &[PodDiagnosis<'_>],
+    services: &[&Diagnosis<'_>],
+    snapshot: &Snapshot,
+    settings: &Settings,
+) -> Report {
+    let mut report = Report::new();
+    for pod in pods {
+        text::pod(&mut report, pod);
+    }
+    for service in services {
+        text::brief(&mut report, service);
+        text::details(&mut report, snapshot, service, &settings.reconciler);
     }
     report
 }

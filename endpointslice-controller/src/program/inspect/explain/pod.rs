@@ -1,16 +1,17 @@
 //! The verdict on one Pod: which Services select it, and where it is published.
 
+use endpointslice_core::Slice;
 use endpointslice_core::cluster::{Pod, Service};
 use k8s_openapi::api::discovery::v1::{EndpointConditions, EndpointPort, EndpointSlice};
 use serde::Serialize;
 
+use super::case::addresses;
 use super::cause::{Cause, PodNote, Reason, Verdict};
 use super::near_misses;
 use super::service::Diagnosis;
-use crate::program::inspect::describe;
 use crate::program::inspect::source::Snapshot;
 use crate::program::inspect::terminal::count;
-use endpointslice_core::{Address, Slice};
+use crate::program::inspect::{describe, proxy};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +43,7 @@ impl<'a> PodDiagnosis<'a> {
     pub fn new(
         snapshot: &'a Snapshot,
         pod: &'a Pod,
-        selecting: &[Diagnosis<'a>],
+        selecting: &[&Diagnosis<'a>],
         services: &[Service],
     ) -> Self {
         let mut causes = Vec::new();
@@ -66,12 +67,12 @@ impl<'a> PodDiagnosis<'a> {
         let published = publications(snapshot, pod);
         // Someone else lists it in their slices.
         let lists_it = |service: &&Service| {
-            let mut own = published
-                .iter()
-                .filter(|it| service.namespace == pod.namespace && service.name == it.service);
-            !service.selects_pods() && own.any(|it| it.conditions.ready == Some(true))
+            let routes = proxy::routes(service, snapshot.slices_of(service));
+            let mut backends = routes.iter().flat_map(|route| &route.backends);
+            backends.any(|it| addresses(pod).any(|address| address == *it.endpoint.address()))
         };
-        let listing = services.iter().filter(lists_it).count();
+        let selectorless = services.iter().filter(|it| it.namespace == pod.namespace && !it.selects_pods());
+        let listing = selectorless.filter(lists_it).count();
         if selecting.is_empty() && listing == 0 {
             let advice = "Compare its labels with the selectors in `kubectl get services -o wide`.";
             causes.push(Cause::problem(Reason::NotSelected, "No Service selects it.", advice));
@@ -112,11 +113,10 @@ fn near_misses(pod: &Pod, services: &[Service]) -> Option<Cause> {
 
 /// By name, or by address in a slice that names no Pods.
 fn publications<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Vec<Publication<'a>> {
-    let addresses = [pod.ipv4.map(Address::from), pod.ipv6.map(Address::from)];
     let mut found = Vec::new();
     for slice in snapshot.slices.iter().filter(|slice| slice.namespace == pod.namespace) {
         for (at, endpoint) in slice.endpoints.iter().enumerate() {
-            let has_address = || addresses.iter().flatten().any(|address| address == endpoint.address());
+            let has_address = || addresses(pod).any(|address| address == *endpoint.address());
             if endpoint
                 .target()
                 .map_or_else(has_address, |target| target.kind == "Pod" && target.name == pod.name)

@@ -2,42 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use endpointslice_core::Endpoint;
 use endpointslice_core::cluster::{Pod, Service, TargetPort, Unpublished};
 
+use super::case::Case;
 use super::cause::{Cause, PodNote, Reason};
-use crate::program::inspect::source::Snapshot;
 use crate::program::inspect::source::details::PodDetails;
 
 type Finding = (Reason, String);
 
-/// A Pod that the Service selects.
-pub struct Selected<'a> {
-    pub pod: &'a Pod,
-    /// Those that should be published.
-    pub endpoints: Vec<Endpoint>,
-    /// It would get traffic and could answer, were the slices up to date.
-    pub is_serving: bool,
-    findings: Vec<Finding>,
-}
-
-pub fn selected<'a>(snapshot: &'a Snapshot, service: &Service) -> Vec<Selected<'a>> {
-    let pods = snapshot.pods_in(&service.namespace).iter();
-    pods.filter(|pod| service.selects_pods() && service.matches(&pod.labels))
-        .map(|pod| examine(snapshot, service, pod))
-        .collect()
-}
-
-fn examine<'a>(snapshot: &Snapshot, service: &Service, pod: &'a Pod) -> Selected<'a> {
+fn examine(case: &Case<'_>, pod: &Pod) -> Vec<Finding> {
+    let Case { snapshot, service, .. } = case;
     let unknown = PodDetails::default();
-    let details = snapshot.pod_details.get(&(pod.namespace.clone(), pod.name.clone())).unwrap_or(&unknown);
-    let node = pod.node.as_ref().and_then(|name| snapshot.nodes.get(name));
+    let details = case.details_of(pod).unwrap_or(&unknown);
+    let node = snapshot.node_of(pod);
     let mut findings = readiness(pod, details);
-    let mut endpoints = Vec::new();
+    if let [(Reason::ContainerNotReady | Reason::PodNotReady, detail)] = &mut findings[..]
+        && let Some(probe) =
+            snapshot
+                .details
+                .warnings
+                .latest(["Pod", &pod.namespace, &pod.name], pod.uid.as_ref(), |it| it.reason == "Unhealthy")
+    {
+        *detail += &format!(". {}", probe.message);
+    }
+    let mut is_ready = false;
     let is_starting = details.phase == "Pending" && pod.ipv4.is_none() && pod.ipv6.is_none();
     for &family in &service.families {
         match pod.endpoint(service, node, family) {
-            Ok((endpoint, _)) => endpoints.push(endpoint),
+            Ok((endpoint, _)) => is_ready |= endpoint.is_ready(),
             Err(_) if pod.finished || pod.deleting || is_starting => {}
             Err(Unpublished::Refused(why)) => findings.push((Reason::AddressRefused, why.to_string())),
             Err(why @ Unpublished::NoAddress(_)) => findings.push((Reason::NoAddress, why.to_string())),
@@ -45,14 +37,12 @@ fn examine<'a>(snapshot: &Snapshot, service: &Service, pod: &'a Pod) -> Selected
         }
     }
     findings.dedup();
-    let is_ready = endpoints.iter().any(Endpoint::is_ready);
     let dead_node = node.filter(|node| is_ready && !node.ready && !snapshot.nodes_unknown);
     findings.extend(dead_node.map(|node| (Reason::NodeNotReady, format!("on Node {}", node.name))));
     if !pod.finished && !pod.deleting {
         findings.extend(ports(pod, details, service));
     }
-    let has_port = service.ports.is_empty() || service.ports.iter().any(|port| pod.port(port).is_some());
-    Selected { pod, endpoints, is_serving: is_ready && has_port && dead_node.is_none(), findings }
+    findings
 }
 
 fn readiness(pod: &Pod, details: &PodDetails) -> Vec<Finding> {
@@ -62,6 +52,9 @@ fn readiness(pod: &Pod, details: &PodDetails) -> Vec<Finding> {
         (!details.closed_gates.is_empty()).then(|| format!("gate {}", details.closed_gates.join(", ")));
     let finding = match (containers, gates) {
         _ if pod.finished => (Reason::PodFinished, format!("phase {}", details.phase)),
+        _ if pod.deleting && pod.ready => {
+            (Reason::PodTerminating, "it is terminating, and gets traffic only while no Pod is ready".into())
+        }
         _ if pod.deleting => (Reason::PodTerminating, "it is terminating".into()),
         _ if pod.ready => return Vec::new(),
         (containers, _) if details.phase == "Pending" => {
@@ -112,18 +105,17 @@ fn ports<'a>(
     })
 }
 
-/// One cause for each reason, with its Pods.
-pub fn causes(service: &Service, selected: &[Selected<'_>]) -> Vec<Cause> {
+/// One cause for each reason, with its Pods. `any_serving` if a Pod that is not terminating gets traffic.
+pub fn causes(case: &Case<'_>, any_serving: bool) -> Vec<Cause> {
     let mut by_reason = BTreeMap::<Reason, Vec<PodNote>>::new();
-    for Selected { pod, findings, .. } in selected {
-        for (reason, detail) in findings {
-            by_reason.entry(*reason).or_default().push(PodNote::new(&pod.name, detail));
+    for pod in case.pods {
+        for (reason, detail) in examine(case, pod) {
+            by_reason.entry(reason).or_default().push(PodNote::new(&pod.name, detail));
         }
     }
-    let any_serving = selected.iter().any(|it| it.is_serving);
     by_reason
         .into_iter()
-        .filter_map(|(reason, pods)| cause(reason, service, any_serving).about(pods))
+        .filter_map(|(reason, pods)| cause(reason, case.service, any_serving).about(pods))
         .collect()
 }
 

@@ -2,18 +2,39 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use endpointslice_core::cluster::{Selector, Service};
+use endpointslice_core::cluster::{Pod, Selector, Service};
 use endpointslice_core::reconciler::Config;
-use endpointslice_core::{Address, Endpoint, Name, Slice, Write};
+use endpointslice_core::{Address, Endpoint, Slice, Write};
 use serde::Serialize;
 
+use super::case::{Case, addresses};
 use super::cause::{Cause, Reason, Verdict};
-use super::pods::{self, Selected};
+use super::policies::Policies;
+use super::routing::{self, is_managed};
 use super::staleness::{self, Present};
-use crate::program::endpoints_object::is_mirror;
-use crate::program::inspect::source::Snapshot;
-use crate::program::inspect::terminal::{count, some_of};
+use super::workloads::Workloads;
+use super::{pods, zones};
+use crate::program::inspect::proxy;
+use crate::program::inspect::senders::AllSenders;
+use crate::program::inspect::source::{Key, Snapshot, Writes, key_of, writes_of};
+use crate::program::inspect::terminal::count;
 use crate::program::selector_readers::Reader;
+
+/// All that a diagnosis draws on.
+pub struct Evidence<'a> {
+    pub snapshot: &'a Snapshot,
+    pub config: &'a Config,
+    pub present: Present,
+    /// The writes that have been needed for the settling time.
+    pub lasting: &'a Writes,
+    /// Those that were made meanwhile, or that we take for made since the slices are unknown.
+    pub passing: Writes,
+    /// The Services whose slices do not show which controller serves them.
+    pub undecided: BTreeSet<Key>,
+    pub senders: AllSenders<'a>,
+    pub workloads: Workloads<'a>,
+    pub policies: Policies<'a>,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,56 +50,34 @@ pub struct Diagnosis<'a> {
     #[serde(skip)]
     pub service: &'a Service,
     #[serde(skip)]
-    pub slices: Vec<&'a Slice>,
-    /// Those that should be published.
-    #[serde(skip)]
-    pub endpoints: Vec<Endpoint>,
-    #[serde(skip)]
     pub writes: &'a [Write],
 }
 
-pub fn is_managed(slice: &Slice, config: &Config) -> bool {
-    slice.labels.get(Slice::MANAGED_BY_LABEL) == Some(&config.managed_by)
-}
-
-pub fn manager(slice: &Slice) -> &str {
-    slice.labels.get(Slice::MANAGED_BY_LABEL).map_or("nobody", |manager| manager)
-}
-
 impl<'a> Diagnosis<'a> {
-    /// `writes` are those that have been needed for the settling time.
-    pub fn new(
-        snapshot: &'a Snapshot,
-        service: &'a Service,
-        writes: &'a [Write],
-        config: &Config,
-        present: &Present,
-    ) -> Self {
-        let selected = pods::selected(snapshot, service);
-        let slices = snapshot.slices_of(service).collect::<Vec<_>>();
-        let published = slices.iter().flat_map(|slice| &slice.endpoints);
-        let ready: HashSet<&Address> = published.filter(|it| it.is_ready()).map(Endpoint::address).collect();
-        let is_published = |it: &Selected<'_>| {
-            (writes.is_empty() && !service.deleting)
-                || it.endpoints.iter().any(|it| ready.contains(it.address()))
-        };
-        let serving: Vec<&Selected<'a>> =
-            selected.iter().filter(|it| it.is_serving && is_published(it)).collect();
+    pub fn new(evidence: &Evidence<'a>, service: &'a Service) -> Self {
+        let &Evidence { snapshot, config, .. } = evidence;
+        let writes = writes_of(service, evidence.lasting);
+        let selected = snapshot.pods_of(service);
+        let slices = snapshot.slices_after(service, &evidence.passing);
+        let routes = proxy::routes(service, &slices);
+        let case = &Case { snapshot, service, pods: &selected, slices: &slices, routes: &routes };
+        let live: Vec<_> = case.backends().filter(|backend| !case.is_dead(*backend)).collect();
+        let used: HashSet<&Address> = live.iter().map(|backend| backend.endpoint.address()).collect();
+        let gets_traffic =
+            |pod: &Pod| case.can_answer(pod) && addresses(pod).any(|address| used.contains(&address));
+        let serving: Vec<&'a Pod> = selected.iter().copied().filter(|pod| gets_traffic(pod)).collect();
 
         let mut causes = own_causes(service, selected.is_empty(), &slices, config);
         causes.retain(|cause| cause.reason != Reason::NoSelector || !snapshot.slices_unknown);
-        causes.extend(staleness::causes(snapshot, service, writes, present));
-        causes.extend(pods::causes(service, &selected));
-        if service.selects_pods() {
-            causes.extend(
-                slices
-                    .iter()
-                    .filter(|slice| !is_managed(slice, config))
-                    .filter_map(|slice| foreign(slice, &selected)),
-            );
-        }
-        let readers = snapshot.selector_readers.get(&(service.namespace.clone(), service.name.clone()));
-        for Reader { object, harm, way_out } in readers.into_iter().flatten() {
+        causes.extend(staleness::causes(snapshot, service, writes, &evidence.present));
+        causes.extend(pods::causes(case, serving.iter().any(|pod| !pod.deleting)));
+        causes.extend(routing::causes(case, &serving, config));
+        causes.extend(evidence.workloads.causes(case));
+        causes.extend(evidence.policies.cause(case));
+        causes.extend(zones::causes(case, &evidence.senders, evidence.undecided.contains(&key_of(service))));
+        for Reader { object, harm, way_out } in
+            snapshot.details.selector_readers.get(&key_of(service)).into_iter().flatten()
+        {
             let message = format!("It has no spec.selector, on which {object} depends: {harm}.");
             causes.push(Cause::problem(
                 Reason::SelectorNeeded,
@@ -86,22 +85,33 @@ impl<'a> Diagnosis<'a> {
                 format!("{way_out}. `release` gives it back."),
             ));
         }
-        causes.extend(local_policy(snapshot, service, &serving));
 
         let (is_serving, summary) = if service.external_name {
-            (true, "It is of type ExternalName, and needs no slices.".into())
+            (
+                routing::external_name(case).is_none(),
+                "It is of type ExternalName, and needs no slices.".into(),
+            )
         } else if service.selects_pods() {
+            // An address that no selected Pod has may be anyone's, and so may answer.
+            let own: HashSet<Address> = selected.iter().flat_map(|pod| addresses(pod)).collect();
+            let has_others =
+                live.iter().any(|it| !is_managed(it.slice, config) && !own.contains(it.endpoint.address()));
             let verb = if serving.len() == 1 { "serves" } else { "serve" };
             (
-                !serving.is_empty(),
+                !serving.is_empty() || has_others,
                 format!("{} of {} {verb} it.", serving.len(), count(selected.len(), "matching Pod")),
             )
         } else if snapshot.slices_unknown {
             (true, "It selects no Pods.".into())
         } else {
+            let ready = case.backends().filter(|it| it.endpoint.is_ready());
+            let distinct: HashSet<_> = ready.map(|it| (it.endpoint.address(), &it.slice.ports)).collect();
             (
-                !ready.is_empty(),
-                format!("It selects no Pods, and its slices have {}.", count(ready.len(), "ready endpoint")),
+                !live.is_empty(),
+                format!(
+                    "It selects no Pods, and its slices give it {}.",
+                    count(distinct.len(), "ready endpoint")
+                ),
             )
         };
         let mut diagnosis = Self {
@@ -110,11 +120,9 @@ impl<'a> Diagnosis<'a> {
             verdict: Verdict::of(is_serving, &causes),
             summary,
             matching_pods: selected.len(),
-            serving_pods: serving.iter().map(|it| it.pod.name.as_str()).collect(),
+            serving_pods: serving.iter().map(|pod| pod.name.as_str()).collect(),
             causes: Vec::new(),
             service,
-            slices,
-            endpoints: selected.iter().flat_map(|it| it.endpoints.clone()).collect(),
             writes,
         };
         diagnosis.add(causes);
@@ -125,9 +133,16 @@ impl<'a> Diagnosis<'a> {
         self.causes.extend(causes);
         self.causes.sort_by_key(|cause| (cause.severity, cause.reason));
     }
+
+    /// Whether a look at many Services shows it: it has a problem, or a hint that usually means no traffic arrives.
+    pub fn is_suspect(&self) -> bool {
+        let is_grave =
+            |cause: &Cause| matches!(cause.reason, Reason::TargetPortUndeclared | Reason::NetworkPolicyPort);
+        self.verdict != Verdict::Healthy || self.causes.iter().any(is_grave)
+    }
 }
 
-fn own_causes(service: &Service, matches_nothing: bool, slices: &[&Slice], config: &Config) -> Vec<Cause> {
+fn own_causes(service: &Service, matches_nothing: bool, slices: &[Slice], config: &Config) -> Vec<Cause> {
     let key = Selector::ANNOTATION;
     let mut causes = Vec::from_iter(service.deleting.then(|| {
         Cause::problem(
@@ -168,67 +183,4 @@ fn own_causes(service: &Service, matches_nothing: bool, slices: &[&Slice], confi
         Cause::hint(Reason::SelectorAnnotationIgnored, message, "Remove one of them.")
     }));
     causes
-}
-
-/// Another manager's slice, if it sends traffic where the selector would not.
-fn foreign(slice: &Slice, selected: &[Selected<'_>]) -> Option<Cause> {
-    let wanted: HashSet<&Address> =
-        selected.iter().flat_map(|it| &it.endpoints).map(Endpoint::address).collect();
-    let strays = slice.endpoints.iter().filter(|it| it.is_ready() && !wanted.contains(it.address()));
-    let strays: Vec<String> = strays.map(|it| it.address().to_string()).collect();
-    let (origin, advice) = if is_mirror(slice) {
-        (
-            "mirrors a leftover Endpoints object".into(),
-            "The controller ends that if kube-controller-manager wrote the object. Otherwise delete it.",
-        )
-    } else {
-        (
-            format!("is managed by {}", manager(slice)),
-            "Delete it, if it is left over, as from a restored backup. If not, look at its manager.",
-        )
-    };
-    let message = format!(
-        "Slice {} {origin}, and sends traffic to addresses that no selected Pod has: {}.",
-        slice.name,
-        some_of(&strays)
-    );
-    match (strays.is_empty(), is_mirror(slice)) {
-        (false, _) => Some(Cause::problem(Reason::ForeignEndpoints, message, advice)),
-        // Nothing updates it, so it will go wrong.
-        (true, true) if !slice.endpoints.is_empty() => {
-            Some(Cause::hint(Reason::ForeignEndpoints, format!("Slice {} {origin}.", slice.name), advice))
-        }
-        (true, _) => None,
-    }
-}
-
-fn local_policy(snapshot: &Snapshot, service: &Service, serving: &[&Selected<'_>]) -> Option<Cause> {
-    let (fields, advice) = match (service.internal_local, service.external_local) {
-        _ if !service.selects_pods() || service.headless => return None,
-        (false, false) => return None,
-        (false, true) => {
-            ("externalTrafficPolicy is", "Nothing, if the load balancer's health checks keep to those Nodes.")
-        }
-        (true, external) => (
-            if external {
-                "internalTrafficPolicy and externalTrafficPolicy are"
-            } else {
-                "internalTrafficPolicy is"
-            },
-            "Run a Pod on each Node that has clients, as with a DaemonSet, or set the policy to Cluster.",
-        ),
-    };
-    let hosts: BTreeSet<&Name> = serving.iter().filter_map(|it| it.pod.node.as_ref()).collect();
-    let nodes = if snapshot.nodes_unknown {
-        count(hosts.len(), "Node")
-    } else {
-        format!("{} of {}", hosts.len(), count(snapshot.nodes.len(), "Node"))
-    };
-    let rest = if snapshot.nodes_unknown || hosts.len() < snapshot.nodes.len() {
-        " On any other it is dropped."
-    } else {
-        ""
-    };
-    let message = format!("{fields} Local, and traffic has somewhere to go on {nodes}.{rest}");
-    Some(Cause::hint(Reason::LocalTrafficPolicy, message, if rest.is_empty() { "Nothing." } else { advice }))
 }

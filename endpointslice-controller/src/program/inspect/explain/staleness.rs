@@ -12,6 +12,7 @@ use super::cause::{Cause, PodNote, Reason};
 use super::lookups::Leases;
 use crate::program::election::notes;
 use crate::program::inspect::source::Snapshot;
+use crate::program::inspect::source::details::Warning;
 use crate::program::inspect::terminal::count;
 
 /// What is known of the present. Files know nothing of it.
@@ -59,7 +60,7 @@ impl Present {
     fn vacancy(&self, lease: &Lease) -> Option<String> {
         let name = format!("{}/{}", lease.namespace().unwrap_or_default(), lease.name_any());
         let spec = lease.spec.clone().unwrap_or_default();
-        let Some(renewed) = spec.renew_time.filter(|_| notes::holder(lease).is_some()) else {
+        let (Some(renewed), Some(_)) = (spec.renew_time, notes::holder(lease)) else {
             return Some(format!("Nobody holds the Lease {name}."));
         };
         let lasts =
@@ -103,10 +104,8 @@ enum Start {
 impl Start {
     /// A change of readiness has a time. Of a new endpoint we know only that it is no older than its Pod's readiness.
     fn of(snapshot: &Snapshot, service: &Service, changes: &[Change<'_>]) -> Option<Self> {
-        let pods = snapshot.pods_in(&service.namespace);
-        let changed = |endpoint: &Endpoint| {
-            pods[pods.binary_search_by_key(&&endpoint.target()?.name, |pod| &pod.name).ok()?].ready_changed
-        };
+        let changed =
+            |endpoint: &Endpoint| snapshot.pod(&service.namespace, &endpoint.target()?.name)?.ready_changed;
         let flipped = changes.iter().filter_map(|change| match change {
             Change::Changed(old, new) if old.conditions().serving != new.conditions().serving => changed(new),
             _ => None,
@@ -173,14 +172,15 @@ pub fn causes(snapshot: &Snapshot, service: &Service, writes: &[Write], present:
     }
     let changes: Vec<Change<'_>> = writes.iter().flat_map(Write::changes).collect();
     let start = Start::of(snapshot, service, &changes);
-    let failures = snapshot.write_failures.iter().filter(|it| {
-        let is_namesakes =
-            it.service_uid.as_ref().zip(service.uid.as_ref()).is_some_and(|(a, b)| *a != b.to_string());
-        service.namespace == it.namespace.as_str() && service.name == it.service.as_str() && !is_namesakes
-    });
-    let failures =
-        failures.filter(|it| !start.zip(it.last_seen).is_some_and(|(start, seen)| start.is_after(seen)));
-    let failure = failures.max_by_key(|it| it.last_seen).map(|it| {
+    let is_cause = |it: &Warning| {
+        it.is_write_failure() && !start.zip(it.last_seen).is_some_and(|(start, seen)| start.is_after(seen))
+    };
+    let failure = snapshot.details.warnings.latest(
+        ["Service", &service.namespace, &service.name],
+        service.uid.as_ref(),
+        is_cause,
+    );
+    let failure = failure.map(|it| {
         let when = it.last_seen.map(|time| format!(", last {}", present.when(time))).unwrap_or_default();
         Cause::problem(
             Reason::WritesFailing,

@@ -9,7 +9,8 @@ use endpointslice_core::reconciler::{Config, Services};
 use super::cause::{Cause, Severity, Verdict};
 use super::hints;
 use super::pod::PodDiagnosis;
-use super::service::{Diagnosis, is_managed, manager};
+use super::routing::{is_managed, manager};
+use super::service::Diagnosis;
 use crate::program::inspect::plan;
 use crate::program::inspect::source::Snapshot;
 use crate::program::inspect::terminal::{Report, Tone, count, some_of};
@@ -59,7 +60,10 @@ pub fn brief(report: &mut Report, diagnosis: &Diagnosis<'_>) {
 /// `config` is as it was given.
 pub fn details(report: &mut Report, snapshot: &Snapshot, diagnosis: &Diagnosis<'_>, config: &Config) {
     let service = diagnosis.service;
-    if let Some(selector) = service.effective_selector().filter(|_| service.selects_pods()) {
+    let stored = snapshot.slices_of(service);
+    if let Some(selector) = service.effective_selector()
+        && service.selects_pods()
+    {
         report.section("Pods");
         let families: Vec<&str> = service.families.iter().map(|family| family.as_str()).collect();
         report.line(Tone::Plain, format!("  It selects {selector} ({}).", families.join(" and ")));
@@ -86,22 +90,18 @@ pub fn details(report: &mut Report, snapshot: &Snapshot, diagnosis: &Diagnosis<'
         if !diagnosis.serving_pods.is_empty() {
             report.line(Tone::Good, format!("  It is served by {}.", some_of(&diagnosis.serving_pods)));
         }
-        let live: Vec<&Slice> = diagnosis
-            .slices
-            .iter()
-            .copied()
-            .filter(|slice| is_managed(slice, config) && !slice.deleting)
-            .collect();
-        hints::show(report, snapshot, service, &diagnosis.endpoints, &live);
+        let live: Vec<&Slice> =
+            stored.iter().filter(|slice| is_managed(slice, config) && !slice.deleting).collect();
+        hints::show(report, snapshot, &snapshot.as_served(service), &live);
     }
-    if !diagnosis.slices.is_empty() || !diagnosis.writes.is_empty() {
-        slices(report, diagnosis, config);
+    if !stored.is_empty() || !diagnosis.writes.is_empty() {
+        slices(report, diagnosis, stored, config);
     }
 }
 
-fn slices(report: &mut Report, diagnosis: &Diagnosis<'_>, config: &Config) {
+fn slices(report: &mut Report, diagnosis: &Diagnosis<'_>, stored: &[Slice], config: &Config) {
     report.section("Slices");
-    for slice in &diagnosis.slices {
+    for slice in stored {
         let size = slice.endpoints.len();
         let ready = slice.endpoints.iter().filter(|endpoint| endpoint.is_ready()).count();
         let remark = match is_managed(slice, config) {

@@ -1,8 +1,9 @@
 //! Splits YAML or JSON text into documents, within limits.
 
 use std::fmt;
+use std::io::{self, BufRead, BufReader, Read};
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
@@ -10,9 +11,12 @@ use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, Spanned};
 
 use super::tree::{Key, Shape, repeated};
+use super::trim::trim;
 
 /// The most in one file. A dump of 10,000 Pods is about 200 MB in JSON.
 pub const MAX_BYTES: u64 = 2 << 30;
+/// JSON that is longer than this is read as it comes, and never held whole.
+const STREAMED_FROM: u64 = 4 << 20;
 /// serde_json's own limit, so that both formats have the same.
 const MAX_DEPTH: usize = 128;
 /// How much YAML aliases may add: nodes, and bytes of text.
@@ -29,11 +33,52 @@ pub struct Document {
     pub is_prose: bool,
 }
 
-/// An item of a list, as JSON text. A list may name its kind after its items, and trees take ten times the memory.
-pub struct Item(pub String);
+/// What we use of an item of a list, as JSON text. A list may name its kind after its items, and trees take ten times the memory.
+pub struct Item(pub Box<str>);
+
+/// Passes on each document of `input`, which is valid UTF-8, with words for where it is.
+pub fn read(
+    mut input: impl Read,
+    mut take: impl FnMut(&str, Document) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut head = Vec::new();
+    input.by_ref().take(STREAMED_FROM).read_to_end(&mut head)?;
+    let is_long = head.len() as u64 == STREAMED_FROM;
+    let mut input = BufReader::new(head.as_slice().chain(input));
+    let mut streamed = 0;
+    while is_long && skip_to_object(&mut input)? {
+        streamed += 1;
+        let place = format!("document {streamed}");
+        let document = Document::deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
+        take(&place, document.map_err(json_error).context(place.clone())?)?;
+    }
+    // Files that were joined bring their byte-order marks along.
+    let text = io::read_to_string(input)?.replace('\u{feff}', "");
+    let after = if streamed > 0 { " after the JSON" } else { "" };
+    for (line, document) in parse(&text)? {
+        take(&format!("the document at line {line}{after}"), document)?;
+    }
+    Ok(())
+}
+
+/// If a JSON object comes next, passes over the space before it.
+fn skip_to_object(input: &mut impl BufRead) -> io::Result<bool> {
+    loop {
+        let buffered = input.fill_buf()?;
+        let rest = buffered.trim_ascii_start();
+        let (space, next) = (buffered.len() - rest.len(), rest.first().copied());
+        if next.is_some_and(|next| next != b'{') {
+            return Ok(false);
+        }
+        input.consume(space);
+        if next.is_some() || space == 0 {
+            return Ok(next.is_some());
+        }
+    }
+}
 
 /// Each document, and the line on which it starts.
-pub fn parse(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
+fn parse(text: &str) -> anyhow::Result<Vec<(usize, Document)>> {
     ensure!(
         !text.contains("\n==== START logs for "),
         "it is the output of `kubectl cluster-info dump`, with logs between the objects. Add --output-directory=FOLDER to that command, and pass -f FOLDER"
@@ -138,9 +183,36 @@ fn exceeded_limit(error: &serde_saphyr::Error) -> Option<String> {
     }
 }
 
-impl<'de> Deserialize<'de> for Item {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Shape::Object.deserialize(deserializer).map(|value| Self(value.to_string()))
+/// Reads the items of a list. It has their kind, if the list has named that already.
+struct Items<'a>(&'a str);
+
+impl<'de> DeserializeSeed<'de> for Items<'_> {
+    type Value = Option<Vec<Item>>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Items<'_> {
+    type Value = Option<Vec<Item>>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of objects")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Self::Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(mut item) = sequence.next_element_seed(Shape::Object)? {
+            let kind = item["kind"].as_str().unwrap_or(self.0).to_owned();
+            trim(&kind, &mut item);
+            items.push(Item(item.to_string().into()));
+        }
+        Ok(Some(items))
     }
 }
 
@@ -167,7 +239,7 @@ impl<'de> Visitor<'de> for Document {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, items: A) -> Result<Self, A::Error> {
         self.fields.insert("kind".into(), "List".into());
-        self.items = Some(Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(items))?);
+        self.items = Items("").visit_seq(items)?;
         Ok(self)
     }
 
@@ -176,7 +248,8 @@ impl<'de> Visitor<'de> for Document {
             if key != "items" {
                 Shape::Object.read_entry(key, &mut map, &mut self.fields)?;
             } else if self.items.is_none() {
-                self.items = map.next_value()?;
+                let kind = self.fields.get("kind").and_then(Value::as_str).unwrap_or_default();
+                self.items = map.next_value_seed(Items(kind.strip_suffix("List").unwrap_or_default()))?;
             } else {
                 return Err(repeated(&key, Shape::Object));
             }

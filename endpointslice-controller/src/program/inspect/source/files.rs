@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use endpointslice_core::Name;
 use walkdir::WalkDir;
 
-use super::documents::MAX_BYTES;
-use super::{Snapshot, apply, documents, objects};
+use super::documents::{Document, MAX_BYTES};
+use super::{Snapshot, apply, documents, key_of, objects};
 use crate::program::connect::credentials;
 use crate::program::inspect::{Settings, Source};
 
@@ -22,28 +23,36 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
             .await
             .map_or("default".into(), |config| config.default_namespace),
     };
-    let place =
-        namespace.map_or("the files".into(), |namespace| format!("namespace {namespace:?} of the files"));
     let mut reader = objects::Reader::new(default_namespace);
     let mut notes = Vec::new();
     for path in paths(&source.files)? {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        text(&path).and_then(|text| reader.read(&name, documents::parse(&text)?)).context(name.clone())?;
+        read_file(&path, |place, document| reader.read(&name, place, document)).context(name.clone())?;
         notes.extend(reader.notes.drain(..).map(|note| format!("{name}: {note}")));
     }
-    let services = apply::resolve(reader.services, &reader.found.pods, &mut notes)?;
-    let mut snapshot = Snapshot { place, notes, services, ..reader.found };
+    let mut snapshot = reader.found;
+    for (service, details) in apply::resolve(reader.services, &snapshot.pods, &mut notes)? {
+        snapshot.details.services.insert(key_of(&service), details);
+        snapshot.services.push(service);
+    }
+    snapshot.notes = notes;
+    snapshot.namespace = namespace.map(Name::from);
     if let Some(namespace) = namespace {
-        snapshot.pods_elsewhere = snapshot.pods.extract_if(.., |pod| pod.namespace != namespace).collect();
         snapshot.services.retain(|service| service.namespace == namespace);
         snapshot.slices.retain(|slice| slice.namespace == namespace);
     }
+    snapshot.sort();
     // A pipe from a command that failed must not read as "no changes".
-    ensure!(!snapshot.services.is_empty(), "there is no Service in {}", snapshot.place);
-    if snapshot.pods.is_empty() {
+    ensure!(!snapshot.services.is_empty(), "there is no Service in {}", snapshot.place());
+    if snapshot.pods_in(snapshot.namespace.as_ref()).is_empty() {
         snapshot.notes.push("the files hold no Pods, so no Service has endpoints".into());
     } else if snapshot.nodes.is_empty() {
         snapshot.stand_in_for_nodes("the files hold no Nodes");
+    }
+    for namespace in snapshot.client_namespaces() {
+        if snapshot.pods_in(Some(&namespace)).is_empty() {
+            snapshot.do_without_clients(namespace, "the files hold none of its Pods");
+        }
     }
     snapshot.slices_unknown = snapshot.slices.is_empty();
     Ok(snapshot)
@@ -73,7 +82,7 @@ fn paths(given: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn text(path: &Path) -> anyhow::Result<String> {
+fn read_file(path: &Path, take: impl FnMut(&str, Document) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let too_large =
         || format!("it is over the limit of {} GiB; dump one namespace at a time", MAX_BYTES >> 30);
     let input: Box<dyn Read> = if path == Path::new("-") {
@@ -84,7 +93,9 @@ fn text(path: &Path) -> anyhow::Result<String> {
         Box::new(file)
     };
     let mut limited = input.take(MAX_BYTES + 1);
-    let text = io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(&mut limited));
+    let mut decoding = DecodeReaderBytesBuilder::new();
+    decoding.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
+    let result = documents::read(decoding.build(&mut limited), take);
     ensure!(limited.limit() > 0, too_large());
-    Ok(text?)
+    result
 }

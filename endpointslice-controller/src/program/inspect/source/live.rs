@@ -1,28 +1,62 @@
 //! Lists the objects from the API server.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{Context, bail, ensure};
+use endpointslice_core::Name;
+use k8s_openapi::api::core::v1::Namespace;
 
-use super::{Scope, Snapshot};
-use crate::api::{self, Api, Collection, Lister, Transport};
+use super::Snapshot;
+use crate::api::{self, Api, Collection, JsonCollection, Lister, Transport, Verb, is_object_name};
 use crate::program::connect::{Pings, Session};
-use crate::program::inspect::Settings;
+use crate::program::inspect::{Settings, Source};
 use crate::wire::Resource;
 
-pub async fn read(settings: &Settings, namespace: Option<&str>, scope: Scope) -> anyhow::Result<Snapshot> {
+pub async fn read(settings: &Settings, source: &Source) -> anyhow::Result<Snapshot> {
     let session = Session::new(&settings.connection, Pings::default(), None).await?;
-    let namespace =
-        (scope == Scope::One).then(|| namespace.map_or_else(|| session.default_namespace(), str::to_owned));
-    read_over(&session, namespace).await
+    if source.all_namespaces {
+        return read_over(&session, None).await;
+    }
+    let namespace = source.namespace.clone().unwrap_or_else(|| session.default_namespace());
+    let snapshot = read_over(&session, Some(namespace.clone())).await?;
+    if snapshot.services.is_empty() {
+        expect_namespace(&Api::new(session), &namespace).await?;
+    }
+    Ok(snapshot)
+}
+
+/// A list in a namespace that does not exist is merely empty. Whoever may not look gets the benefit of the doubt.
+pub async fn expect_namespace(api: &Api, name: &str) -> anyhow::Result<()> {
+    let answer = api.fetch(&JsonCollection::of::<Namespace>(None).call_on(Verb::Get, name)).await;
+    ensure!(!answer.is_err_and(|error| error.code() == Some(404)), "there is no namespace {name:?}");
+    Ok(())
+}
+
+/// Adds the Pods of more namespaces, where a Service's clients are.
+pub async fn add_pods(snapshot: &mut Snapshot, namespaces: BTreeSet<Name>) -> anyhow::Result<()> {
+    if let (Some(session), Some(own)) = (snapshot.session.clone(), snapshot.namespace.clone()) {
+        let api = Api::new(session);
+        for namespace in namespaces.into_iter().filter(|namespace| *namespace != own) {
+            ensure!(is_object_name(&namespace), "{namespace:?} cannot be the name of a namespace");
+            match list(&api, &Collection::new(Resource::Pod, Some(&namespace)), snapshot).await {
+                Err(error) if error.code() == Some(403) => {
+                    snapshot.do_without_clients(namespace, "you may not list its Pods")
+                }
+                result => result.with_context(|| format!("listing Pods in namespace {namespace:?}"))?,
+            }
+        }
+        snapshot.sort();
+    }
+    Ok(())
 }
 
 /// Reads one namespace, or all.
 pub async fn read_over(session: &Arc<Session>, namespace: Option<String>) -> anyhow::Result<Snapshot> {
     let api = Api::new(session.clone());
-    let place =
-        namespace.as_ref().map_or("the cluster".into(), |namespace| format!("namespace {namespace:?}"));
-    let mut snapshot = Snapshot { place, session: Some(session.clone()), ..Snapshot::default() };
+    let mut snapshot = Snapshot::default();
+    snapshot.session = Some(session.clone());
+    snapshot.namespace = namespace.as_ref().map(Name::from);
     let mut may_list_nodes = true;
     for &kind in Resource::ALL {
         match list(&api, &Collection::new(kind, namespace.as_deref()), &mut snapshot).await {
@@ -32,7 +66,7 @@ pub async fn read_over(session: &Arc<Session>, namespace: Option<String>) -> any
                 bail!(
                     "permission denied: this needs permission to list {} in {}: {error}",
                     kind.name(),
-                    snapshot.place
+                    snapshot.place()
                 )
             }
             Err(error) => {
@@ -41,6 +75,9 @@ pub async fn read_over(session: &Arc<Session>, namespace: Option<String>) -> any
             }
         }
     }
+    snapshot.sort();
+    let client_namespaces = snapshot.client_namespaces();
+    add_pods(&mut snapshot, client_namespaces).await?;
     if !may_list_nodes {
         snapshot.stand_in_for_nodes("you may not list Nodes");
     }

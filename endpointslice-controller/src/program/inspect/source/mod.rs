@@ -6,25 +6,25 @@ mod documents;
 mod files;
 pub mod live;
 mod objects;
+mod pod_index;
 mod snapshot;
 mod tree;
+mod trim;
 
 use anyhow::ensure;
 
 use crate::api::is_object_name;
 use crate::program::inspect::{Settings, Source};
-pub use snapshot::{Scope, Snapshot, service_name};
+pub use snapshot::{Key, Snapshot, Writes, key_of, service_name, writes_of};
 
-pub async fn read(settings: &Settings, source: &Source, scope: Scope) -> anyhow::Result<Snapshot> {
-    let namespace = if scope == Scope::One { source.namespace.as_deref() } else { None };
+pub async fn read(settings: &Settings, source: &Source) -> anyhow::Result<Snapshot> {
+    let namespace = if source.all_namespaces { None } else { source.namespace.as_deref() };
     if let Some(namespace) = namespace {
         ensure!(is_object_name(namespace), "{namespace:?} cannot be the name of a namespace");
     }
-    let mut snapshot = if source.files.is_empty() {
-        live::read(settings, namespace, scope).await?
+    if source.files.is_empty() {
+        live::read(settings, source).await
     } else {
-        files::read(settings, source, namespace).await?
-    };
-    snapshot.sort();
-    Ok(snapshot)
+        files::read(settings, source, namespace).await
+    }
 }

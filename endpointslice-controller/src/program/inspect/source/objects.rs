@@ -1,17 +1,18 @@
 //! Picks the kinds that we use out of documents.
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use endpointslice_core::cluster;
 use endpointslice_core::reconciler::Object;
-use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use k8s_openapi::api::core::v1::{Node, Pod};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::Value;
 
 use super::Snapshot;
 use super::apply::Given;
-use super::details::WriteFailure;
+use super::details::{Policy, Workload};
 use super::documents::Document;
 use super::tree::{KINDS, typed};
+use super::trim::{HELM_HOOK, trim};
 
 /// The kind and API version that a typed list gives to items without their own.
 #[derive(Clone, Copy, Default)]
@@ -38,15 +39,12 @@ impl Reader {
         Self { default_namespace, ..Self::default() }
     }
 
-    pub fn read(&mut self, file: &str, documents: Vec<(usize, Document)>) -> anyhow::Result<()> {
+    /// `place` is where in its file it is.
+    pub fn read(&mut self, file: &str, place: &str, document: Document) -> anyhow::Result<()> {
         self.file = file.into();
-        let read = |(line, document)| {
-            self.document(document, Inherited::default(), &format!("the document at line {line}"))
-        };
-        documents.into_iter().try_for_each(read)
+        self.document(document, Inherited::default(), place)
     }
 
-    /// `place` is where in its file it is.
     fn document(&mut self, document: Document, inherited: Inherited<'_>, place: &str) -> anyhow::Result<()> {
         ensure!(
             !document.is_prose,
@@ -85,15 +83,18 @@ impl Reader {
         mut object: Value,
         place: &str,
     ) -> anyhow::Result<()> {
-        let expected = if kind == "EndpointSlice" { "discovery.k8s.io/v1" } else { "v1" };
-        if api_version.is_some_and(|version| version != expected) {
+        if is_custom(api_version) {
             return Ok(());
         }
-        if kind == "Event" {
-            self.found.write_failures.extend(typed::<Event>(object).ok().and_then(WriteFailure::of));
-            return Ok(());
+        check_spelling(kind, api_version)?;
+        trim(kind, &mut object);
+        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut)
+            && metadata.get("namespace").is_none_or(|namespace| namespace.is_null() || namespace == "")
+        {
+            metadata.insert("namespace".into(), self.default_namespace.as_str().into());
         }
         if !KINDS.contains(&kind) {
+            self.add_details(kind, object);
             return Ok(());
         }
         for pointer in ["/metadata/labels", "/metadata/annotations", "/spec/selector"] {
@@ -108,69 +109,69 @@ impl Reader {
                 }
             }
         }
-        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-            metadata.remove("managedFields");
-            if metadata.get("namespace").is_none_or(|namespace| namespace.is_null() || namespace == "") {
-                metadata.insert("namespace".into(), self.default_namespace.as_str().into());
-            }
-            if let (None, Some(prefix)) = (metadata.get("name"), metadata.get("generateName")) {
-                self.notes.push(format!("{kind} {prefix} has no name yet, and is passed over"));
-                return Ok(());
-            }
+        let metadata = &object["metadata"];
+        if let (None, Some(prefix)) = (metadata.get("name"), metadata.get("generateName")) {
+            self.notes.push(format!("{kind} {prefix} has no name yet, and is passed over"));
+            return Ok(());
+        }
+        if metadata["uid"].is_null() && metadata["annotations"].get(HELM_HOOK).is_some() {
+            self.notes.push(format!("{kind} {} is a Helm hook, and is passed over", metadata["name"]));
+            return Ok(());
         }
         match kind {
             "Service" => self.services.push(Given { object, origin: format!("{}: {place}", self.file) }),
             "Pod" => {
-                let full = typed::<Pod>(trim_pod(object))?;
-                let pod = cluster::Pod::try_from(&full)?;
-                self.found.pod_details.insert((pod.namespace.clone(), pod.name.clone()), full.into());
+                let full = typed::<Pod>(object)?;
+                let pod = self.shared(cluster::Pod::try_from(&full)?);
+                self.found.details.pods.insert((pod.namespace.clone(), pod.name.clone()), full.into());
                 self.found.add(Object::Pod(pod));
             }
-            "Node" => self.found.add(Object::Node((&typed::<Node>(trim_node(object))?).try_into()?)),
+            "Node" => self.found.add(Object::Node((&typed::<Node>(object)?).try_into()?)),
             _ => self.found.add(Object::Slice((&typed::<EndpointSlice>(object)?).try_into()?)),
         }
         Ok(())
     }
-}
 
-/// Drops all but `keys` from the object at `pointer`. What we do not use must not be able to fail the file.
-fn keep(value: &mut Value, pointer: &str, keys: &[&str]) {
-    if let Some(object) = value.pointer_mut(pointer).and_then(Value::as_object_mut) {
-        object.retain(|key, _| keys.contains(&key.as_str()));
+    /// Has a Pod share its labels with the one before it, which in a dump is mostly of the same workload.
+    fn shared(&self, mut pod: cluster::Pod) -> cluster::Pod {
+        if let Some(last) = self.found.pods.last().filter(|last| last.labels == pod.labels) {
+            pod.labels = last.labels.clone();
+        }
+        pod
+    }
+
+    /// These only add to an explanation, so one that cannot be read is passed over.
+    fn add_details(&mut self, kind: &str, object: Value) {
+        let details = &mut self.found.details;
+        match kind {
+            "Event" => {
+                if let Ok(event) = typed(object) {
+                    details.warnings.add(event);
+                }
+            }
+            "NetworkPolicy" => details.policies.extend(typed(object).into_iter().flat_map(Policy::all_of)),
+            _ => details.workloads.extend(Workload::of(kind, &object)),
+        }
     }
 }
 
-fn trim_pod(mut pod: Value) -> Value {
-    keep(
-        &mut pod,
-        "/spec",
-        &["containers", "initContainers", "nodeName", "hostname", "subdomain", "readinessGates"],
-    );
-    keep(
-        &mut pod,
-        "/status",
-        &["phase", "conditions", "podIP", "podIPs", "containerStatuses", "initContainerStatuses"],
-    );
-    for list in [
-        "/spec/containers",
-        "/spec/initContainers",
-        "/status/containerStatuses",
-        "/status/initContainerStatuses",
-    ] {
-        let containers = pod.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        containers
-            .for_each(|container| keep(container, "", &["ports", "restartPolicy", "name", "ready", "state"]));
-    }
-    pod
+/// Whether the API group is not one of Kubernetes' own, so that its kinds may have any names.
+fn is_custom(api_version: Option<&str>) -> bool {
+    let group = api_version.and_then(|version| version.split_once('/')).map_or("", |(group, _)| group);
+    group.contains('.') && !group.ends_with(".k8s.io")
 }
 
-fn trim_node(mut node: Value) -> Value {
-    keep(&mut node, "", &["metadata", "status"]);
-    keep(&mut node, "/status", &["allocatable", "conditions"]);
-    keep(&mut node, "/status/allocatable", &["cpu"]);
-    // The server takes a quantity as a number too.
-    if let Some(cpu) = node.pointer_mut("/status/allocatable/cpu").filter(|cpu| cpu.is_number()) {
-        *cpu = cpu.to_string().into();
+/// Fails on what is meant for one of our kinds, and that kubectl would refuse. Passing it over would read as "no changes".
+fn check_spelling(kind: &str, api_version: Option<&str>) -> anyhow::Result<()> {
+    let is_near =
+        |known: &&str| strsim::damerau_levenshtein(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
+    let Some(meant) = KINDS.into_iter().find(is_near) else { return Ok(()) };
+    let expected = if meant == "EndpointSlice" { "discovery.k8s.io/v1" } else { "v1" };
+    match api_version {
+        _ if kind != meant => bail!("kubectl would refuse the kind {kind:?}; did you mean {meant}?"),
+        Some(version) if version != expected => {
+            bail!("kubectl would refuse the apiVersion {version:?}; a {meant} has {expected}")
+        }
+        _ => Ok(()),
     }
-    node
 }

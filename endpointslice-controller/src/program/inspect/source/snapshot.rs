@@ -1,58 +1,70 @@
-use std::collections::BTreeMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use endpointslice_core::cluster::{Node, Pod, Service};
+use endpointslice_core::cluster::{Drain, Node, Pod, Selector, Service};
 use endpointslice_core::reconciler::{Config, Kind, Notice, Object, Reconciler, ServiceRef};
-use endpointslice_core::{Endpoint, Name, Slice, Write};
+use endpointslice_core::{Conditions, Endpoint, Name, Slice, Verb, Write};
 
-use super::details::{PodDetails, WriteFailure};
+use super::details::Details;
+use super::pod_index::PodIndex;
 use crate::program::connect::Session;
 use crate::program::endpoints_object::is_mirror;
 use crate::program::inspect::terminal::count;
-use crate::program::selector_readers::Reader;
 
-/// How many namespaces to read from a live cluster.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
-    One,
-    All,
+/// A namespace and a name.
+pub type Key = (Name, Name);
+/// By Service, in order.
+pub type Writes = Vec<(ServiceRef, Vec<Write>)>;
+
+pub fn key_of(service: &Service) -> Key {
+    (service.namespace.clone(), service.name.clone())
 }
 
-type Preview = (Vec<(ServiceRef, Vec<Write>)>, Vec<Notice>);
+pub fn writes_of<'a>(service: &Service, writes: &'a Writes) -> &'a [Write] {
+    let found = writes
+        .binary_search_by_key(&(&service.namespace, &service.name), |(it, _)| (&it.namespace, &it.name));
+    found.map_or(&[], |at| &writes[at].1)
+}
 
-/// Each list is sorted by namespace and name.
+/// Pods and Services are sorted by namespace and name, and slices by namespace and Service.
 #[derive(Default)]
 pub struct Snapshot {
+    /// Those of other namespaces than the one asked for too, as far as they are known.
     pub pods: Vec<Pod>,
     pub services: Vec<Service>,
     pub slices: Vec<Slice>,
     pub nodes: BTreeMap<Name, Node>,
-    /// From files, or for `explain` alone. By namespace and name.
-    pub pod_details: BTreeMap<(Name, Name), PodDetails>,
-    /// The same, for Pods outside the namespace that was asked for.
-    pub pods_elsewhere: Vec<Pod>,
-    pub write_failures: Vec<WriteFailure>,
-    /// For `explain` on a live cluster. By the Service's namespace and name.
-    pub selector_readers: BTreeMap<(Name, Name), Vec<Reader>>,
+    /// From files, or for `explain` alone.
+    pub details: Details,
+    /// The namespace that was asked for, if one was.
+    pub namespace: Option<Name>,
     /// `None` for files.
     pub session: Option<Arc<Session>>,
     /// The Nodes are stand-ins.
     pub nodes_unknown: bool,
     /// The files hold none.
     pub slices_unknown: bool,
+    /// The Services whose slices follow kube-controller-manager's rules, which know no bound and no drain.
+    pub upstreams: BTreeSet<Key>,
     /// What could not be checked.
     pub notes: Vec<String>,
-    /// Where we looked, for messages.
-    pub(super) place: String,
+    /// The namespaces of clients whose Pods are not known.
+    unread: BTreeSet<Name>,
+    pod_index: OnceCell<PodIndex>,
+    drained_zones: OnceCell<BTreeSet<Name>>,
 }
 
 impl Snapshot {
     /// Sorts the objects. Of those with one name, the last counts, so a manifest can be tried on top of a dump.
-    pub(super) fn sort(&mut self) {
-        keep_last_of_each(&mut self.pods, |pod| (pod.namespace.clone(), pod.name.clone()));
-        keep_last_of_each(&mut self.services, |service| (service.namespace.clone(), service.name.clone()));
-        keep_last_of_each(&mut self.slices, |slice| (slice.namespace.clone(), slice.name.clone()));
+    pub fn sort(&mut self) {
+        keep_last_of_each(&mut self.pods, |pod| (&pod.namespace, &pod.name));
+        keep_last_of_each(&mut self.services, |service| (&service.namespace, &service.name));
+        keep_last_of_each(&mut self.slices, |slice| (&slice.namespace, &slice.name));
+        self.slices.sort_by(|a, b| service_of(a).cmp(&service_of(b)));
+        self.pod_index.take();
     }
 
     pub(super) fn add(&mut self, object: Object) {
@@ -64,41 +76,134 @@ impl Snapshot {
         }
     }
 
-    /// Without Nodes every Pod would be left out, and every published zone would count as wrong.
+    /// Without Nodes every Pod would be left out, and every published zone and drain would count as wrong.
     pub(super) fn stand_in_for_nodes(&mut self, cause: &str) {
-        for name in self.pods.iter().flat_map(|pod| &pod.node) {
-            self.nodes.insert(name.clone(), Node::new(name));
-        }
-        for endpoint in self.slices.iter().flat_map(|slice| &slice.endpoints) {
-            if let Some(node) = endpoint.node().and_then(|name| self.nodes.get_mut(name)) {
+        let names = self.pods.iter().flat_map(|pod| &pod.node);
+        let mut nodes: BTreeMap<Name, Node> = names.map(|name| (name.clone(), Node::new(name))).collect();
+        for slice in &self.slices {
+            for endpoint in &slice.endpoints {
+                let Some(node) = endpoint.node().and_then(|name| nodes.get_mut(name)) else { continue };
                 node.zone = node.zone.take().or_else(|| endpoint.zone().cloned());
+                let is_staying = self.pod_behind(slice, endpoint).is_some_and(|pod| !pod.deleting);
+                if is_staying && endpoint.conditions() == Conditions::DRAINING {
+                    node.drain = Some(Drain::Node);
+                }
             }
         }
+        self.nodes = nodes;
         self.nodes_unknown = true;
         self.notes.push(format!(
-            "{cause}, so this goes without zones, apart from those that the slices already show. Not checked: that each Pod's Node exists and is ready, its zone, and hints under topology-mode Auto"
+            "{cause}, so this goes without zones, apart from those that the slices already show. Not checked: that each Pod's Node exists and is ready, its zone, drains, and hints under topology-mode Auto or a bound"
         ));
     }
 
-    pub fn no_such(&self, kind: &str, name: &str) -> String {
-        format!("there is no {kind} {name:?} in {}", self.place)
+    pub(super) fn client_namespaces(&self) -> BTreeSet<Name> {
+        self.services.iter().filter_map(Service::clients).map(|clients| clients.namespace.clone()).collect()
     }
 
-    pub fn pods_in(&self, namespace: &Name) -> &[Pod] {
-        let start = self.pods.partition_point(|pod| pod.namespace < *namespace);
-        &self.pods[start..self.pods.partition_point(|pod| pod.namespace <= *namespace)]
+    pub(super) fn do_without_clients(&mut self, namespace: Name, cause: &str) {
+        self.notes.push(format!(
+            "namespace {namespace} has clients, but {cause}. Not checked: the hints that follow them"
+        ));
+        self.unread.insert(namespace);
+    }
+
+    /// Whether all is known that a Service's hints depend on.
+    pub fn knows_demand_of(&self, service: &Service) -> bool {
+        !self.nodes_unknown
+            && service.clients().is_none_or(|clients| !self.unread.contains(&clients.namespace))
+    }
+
+    /// Where we looked, for messages.
+    pub(super) fn place(&self) -> String {
+        match (&self.namespace, &self.session) {
+            (None, Some(_)) => "the cluster".into(),
+            (None, None) => "the files".into(),
+            (Some(namespace), Some(_)) => format!("namespace {namespace:?}"),
+            (Some(namespace), None) => format!("namespace {namespace:?} of the files"),
+        }
+    }
+
+    pub fn no_such(&self, kind: &str, name: &str) -> String {
+        format!("there is no {kind} {name:?} in {}", self.place())
+    }
+
+    fn places_in(&self, namespace: Option<&Name>) -> Range<usize> {
+        let Some(namespace) = namespace else { return 0..self.pods.len() };
+        self.pods.partition_point(|pod| pod.namespace < *namespace)
+            ..self.pods.partition_point(|pod| pod.namespace <= *namespace)
+    }
+
+    /// Those of one namespace, or all.
+    pub fn pods_in(&self, namespace: Option<&Name>) -> &[Pod] {
+        &self.pods[self.places_in(namespace)]
+    }
+
+    pub fn pods_matching(&self, namespace: Option<&Name>, selector: &Selector) -> Vec<&Pod> {
+        let index = self.pod_index.get_or_init(|| PodIndex::new(&self.pods));
+        let candidates =
+            index.candidates(selector, self.places_in(namespace)).into_iter().map(|at| &self.pods[at]);
+        candidates.filter(|pod| selector.matches(&pod.labels)).collect()
+    }
+
+    pub fn pods_of(&self, service: &Service) -> Vec<&Pod> {
+        match service.effective_selector() {
+            Some(selector) if service.selects_pods() => {
+                self.pods_matching(Some(&service.namespace), &selector)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn pod(&self, namespace: &Name, name: &Name) -> Option<&Pod> {
+        let found = self.pods.binary_search_by_key(&(namespace, name), |pod| (&pod.namespace, &pod.name));
+        found.ok().map(|at| &self.pods[at])
+    }
+
+    /// The Pod that an endpoint names, if that exists.
+    pub fn pod_behind(&self, slice: &Slice, endpoint: &Endpoint) -> Option<&Pod> {
+        let target = endpoint.target().filter(|target| target.kind == "Pod")?;
+        self.pod(target.namespace.as_ref().unwrap_or(&slice.namespace), &target.name)
+    }
+
+    pub fn node_of(&self, pod: &Pod) -> Option<&Node> {
+        self.nodes.get(pod.node.as_ref()?)
+    }
+
+    pub fn is_on_drained_node(&self, pod: &Pod) -> bool {
+        let zones = self
+            .drained_zones
+            .get_or_init(|| self.nodes.values().filter_map(Node::drained_zone).cloned().collect());
+        self.node_of(pod).is_some_and(|node| {
+            node.drain.is_some() || node.zone.as_ref().is_some_and(|it| zones.contains(it))
+        })
     }
 
     /// The slices that carry the Service's name, whoever manages them.
-    pub fn slices_of<'a>(&'a self, service: &'a Service) -> impl Iterator<Item = &'a Slice> {
-        self.slices.iter().filter(|slice| is_slice_of(slice, service))
+    pub fn slices_of(&self, service: &Service) -> &[Slice] {
+        let own = (&service.namespace, Some(&service.name));
+        let start = self.slices.partition_point(|slice| service_of(slice) < own);
+        &self.slices[start..self.slices.partition_point(|slice| service_of(slice) <= own)]
+    }
+
+    /// The same, once its part of `writes` has been made.
+    pub fn slices_after(&self, service: &Service, writes: &Writes) -> Vec<Slice> {
+        let mut slices: BTreeMap<&Name, &Slice> =
+            self.slices_of(service).iter().map(|it| (&it.name, it)).collect();
+        for Write { verb, slice, .. } in writes_of(service, writes) {
+            match verb {
+                Verb::Delete => slices.remove(&slice.name),
+                Verb::Create | Verb::Update => slices.insert(&slice.name, slice),
+            };
+        }
+        slices.into_values().cloned().collect()
     }
 
     /// The mirrors of an annotated Service's leftover Endpoints object.
     pub fn leftovers<'a>(&'a self, service: &'a Service) -> impl Iterator<Item = String> + 'a {
-        let mirrors = self.slices_of(service).filter(|slice| is_mirror(slice) && !slice.endpoints.is_empty());
-        let is_ours = service.is_annotated() && service.selects_pods();
-        is_ours.then_some(mirrors).into_iter().flatten().map(|slice| {
+        let slices =
+            if service.is_annotated() && service.selects_pods() { self.slices_of(service) } else { &[] };
+        slices.iter().filter(|slice| is_mirror(slice) && !slice.endpoints.is_empty()).map(|slice| {
             format!(
                 "Slice {} mirrors a leftover Endpoints object, and sends traffic to its {}. The controller ends that if kube-controller-manager wrote the object",
                 slice.name,
@@ -107,39 +212,82 @@ impl Snapshot {
         })
     }
 
-    pub fn preview(&self, config: &Config) -> anyhow::Result<Preview> {
+    /// The Service as its controller reads it.
+    pub fn as_served(&self, service: &Service) -> Service {
+        let mut service = service.clone();
+        if self.upstreams.contains(&key_of(&service)) {
+            service.clear_zone_settings();
+        }
+        service
+    }
+
+    /// What each Service's controller would write now, and say.
+    pub fn preview(&self, config: &Config) -> anyhow::Result<(Writes, Vec<Notice>)> {
+        let (upstreams, ours): (Vec<&Service>, Vec<&Service>) =
+            self.services.iter().partition(|service| self.upstreams.contains(&key_of(service)));
+        let (mut writes, mut notices) = self.preview_of(&ours, self.nodes.values().cloned(), config)?;
+        if !upstreams.is_empty() {
+            let untainted = self.nodes.values().map(|node| Node { drain: None, ..node.clone() });
+            let (more_writes, more_notices) = self.preview_of(&upstreams, untainted, config)?;
+            writes.extend(more_writes);
+            writes.sort_by(|(a, _), (b, _)| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+            notices.extend(more_notices);
+        }
+        Ok((writes, notices))
+    }
+
+    fn preview_of(
+        &self,
+        services: &[&Service],
+        nodes: impl Iterator<Item = Node>,
+        config: &Config,
+    ) -> anyhow::Result<(Writes, Vec<Notice>)> {
         let now = Instant::now();
         let mut reconciler = Reconciler::new(config.clone(), now)?;
-        let unchecked: Vec<&Service> =
-            self.services.iter().filter(|service| service.auto_topology && self.nodes_unknown).collect();
-        let slices = self.slices.iter().cloned().map(|mut slice| {
-            if unchecked.iter().any(|service| is_slice_of(&slice, service)) {
-                slice.endpoints = slice.endpoints.into_iter().map(Endpoint::without_hints).collect();
-            }
-            Object::Slice(slice)
-        });
-        for &kind in Kind::ALL.iter() {
+        for &kind in Kind::ALL {
             reconciler.handle_list_start(kind);
         }
-        (self.nodes.values().cloned().map(Object::Node))
-            .chain(self.services.iter().cloned().map(Object::Service))
-            .chain(self.pods.iter().cloned().map(Object::Pod))
-            .chain(slices)
-            .for_each(|object| reconciler.handle_put(now, object));
-        for &kind in Kind::ALL.iter() {
+        for node in nodes {
+            reconciler.handle_put(now, Object::Node(node));
+        }
+        let mut namespaces = self.client_namespaces();
+        let mut slices = Vec::new();
+        for service in services {
+            let mut service = self.as_served(service);
+            let is_unchecked = service.follows_zones() && !self.knows_demand_of(&service);
+            if is_unchecked {
+                service.set_topology(|_| None);
+                service.traffic_distribution = None;
+            }
+            slices.extend(self.slices_of(&service).iter().map(|slice| (slice, is_unchecked)));
+            namespaces.insert(service.namespace.clone());
+            reconciler.handle_put(now, Object::Service(service));
+        }
+        for pod in namespaces.iter().flat_map(|namespace| self.pods_in(Some(namespace))) {
+            reconciler.handle_put(now, Object::Pod(pod.clone()));
+        }
+        for (slice, is_unchecked) in slices {
+            let mut slice = slice.clone();
+            if is_unchecked {
+                slice.endpoints = slice.endpoints.into_iter().map(Endpoint::without_hints).collect();
+            }
+            reconciler.handle_put(now, Object::Slice(slice));
+        }
+        for &kind in Kind::ALL {
             reconciler.handle_list_end(now, kind, 0);
         }
         Ok((reconciler.preview(now), std::iter::from_fn(|| reconciler.poll_notice()).collect()))
     }
 }
 
-fn is_slice_of(slice: &Slice, service: &Service) -> bool {
-    slice.namespace == service.namespace && slice.labels.get(Slice::SERVICE_NAME_LABEL) == Some(&service.name)
+fn service_of(slice: &Slice) -> (&Name, Option<&Name>) {
+    (&slice.namespace, slice.labels.get(Slice::SERVICE_NAME_LABEL))
 }
 
-fn keep_last_of_each<T>(objects: &mut Vec<T>, key: impl Fn(&T) -> (Name, Name)) {
-    let by_key: BTreeMap<_, _> = objects.drain(..).map(|object| (key(&object), object)).collect();
-    objects.extend(by_key.into_values());
+fn keep_last_of_each<T>(objects: &mut Vec<T>, key: fn(&T) -> (&Name, &Name)) {
+    objects.reverse();
+    objects.sort_by(|a, b| key(a).cmp(&key(b)));
+    objects.dedup_by(|a, b| key(a) == key(b));
 }
 
 /// A Service's name, also when given as kubectl would take it: `svc/web`.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{DeserializeOwned, DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
@@ -46,6 +46,9 @@ impl Shape {
         map: &mut A,
         fields: &mut Map<String, Value>,
     ) -> Result<(), A::Error> {
+        if self != Self::Pairs && key == "managedFields" {
+            return map.next_value::<IgnoredAny>().map(drop);
+        }
         let value = if self == Self::Pairs {
             let text: Option<String> = map
                 .next_value()

@@ -1,6 +1,6 @@
-//! The merge of a manifest into a stored Service, as `kubectl apply` makes it on the client's side.
+//! The merge of a manifest into a stored Service, as `kubectl apply` makes it on the client's side, or as Helm does.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 /// `live` gets what `manifest` says, and loses what only `last`, the manifest before it, said.
 pub fn three_way(live: Value, last: &Value, manifest: &Value) -> Value {
@@ -20,22 +20,66 @@ pub fn three_way(live: Value, last: &Value, manifest: &Value) -> Value {
     fields.into()
 }
 
-fn protocol(port: &Value) -> &str {
-    port["protocol"].as_str().unwrap_or("TCP")
+/// Helm compares with its last release, which we do not have. All that the server or Helm itself did not add is taken for that.
+pub fn as_helm(mut live: Value, manifest: &Value) -> Value {
+    let mut last = json!({ "metadata": { "labels": live["metadata"]["labels"], "annotations": live["metadata"]["annotations"] }, "spec": live["spec"] });
+    let added = [
+        ("/metadata/labels", &["app.kubernetes.io/managed-by"][..]),
+        ("/metadata/annotations", &["meta.helm.sh/release-name", "meta.helm.sh/release-namespace"]),
+        ("/spec", &["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"]),
+    ];
+    for (pointer, keys) in added {
+        if let Some(fields) = last.pointer_mut(pointer).and_then(Value::as_object_mut) {
+            fields.retain(|key, _| !keys.contains(&key.as_str()));
+        }
+    }
+    if let Some(spec) = live["spec"].as_object_mut() {
+        spec.remove("ports");
+    }
+    let mut manifest = manifest.clone();
+    for part in ["labels", "annotations"] {
+        if manifest["metadata"][part].is_null() {
+            manifest["metadata"][part] = json!({});
+        }
+    }
+    three_way(live, &last, &manifest)
 }
 
-/// Ports are merged by their number. Those that no manifest has named stay.
+/// A patch names each port by its number alone, so two ports with one number get mixed up, as they do under kubectl.
 fn ports(mut live: Vec<Value>, last: &Value, wanted: &[Value]) -> Value {
     let last = last.as_array().map_or(&[][..], Vec::as_slice);
-    let position = |all: &[Value], port: &Value| {
-        let same_number = (0..all.len()).filter(|&at| all[at]["port"] == port["port"]);
-        same_number.min_by_key(|&at| protocol(&all[at]) != protocol(port))
-    };
-    let mut merged = Vec::new();
-    for port in wanted {
-        let stored = position(&live, port).map(|at| live.remove(at)).unwrap_or_default();
-        merged.push(three_way(stored, position(last, port).map_or(&Value::Null, |at| &last[at]), port));
+    let mut patch = Vec::new();
+    for (at, port) in wanted.iter().enumerate() {
+        let stored = counterpart(wanted, at, &live);
+        let mut change = Map::new();
+        let dropped = counterpart(wanted, at, last).and_then(Value::as_object).into_iter().flatten();
+        change.extend(
+            dropped.filter(|(key, _)| port.get(key).is_none()).map(|(key, _)| (key.clone(), Value::Null)),
+        );
+        let given = port.as_object().into_iter().flatten();
+        change.extend(
+            given
+                .filter(|(key, value)| stored.is_none_or(|it| it[key] != **value))
+                .map(|(key, value)| (key.clone(), value.clone())),
+        );
+        patch.push((&port["port"], Value::Object(change)));
     }
-    merged.extend(live.into_iter().filter(|port| position(last, port).is_none()));
-    merged.into()
+    for (at, port) in last.iter().enumerate() {
+        if counterpart(last, at, wanted).is_none() {
+            live.retain(|stored| stored["port"] != port["port"]);
+        }
+    }
+    for (number, change) in patch.into_iter().filter(|(_, change)| *change != json!({})) {
+        match live.iter_mut().find(|stored| stored["port"] == *number) {
+            Some(stored) => *stored = three_way(stored.take(), &Value::Null, &change),
+            None => live.push(three_way(json!({ "port": number }), &Value::Null, &change)),
+        }
+    }
+    live.into()
+}
+
+/// The port of `others` that is compared with this one of `ports`: the first with its number for the first, and so on.
+fn counterpart<'a>(ports: &[Value], at: usize, others: &'a [Value]) -> Option<&'a Value> {
+    let is_same = |port: &&Value| port["port"] == ports[at]["port"];
+    others.iter().filter(is_same).nth(ports[..at].iter().filter(is_same).count())
 }

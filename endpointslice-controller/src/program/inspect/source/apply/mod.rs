@@ -12,6 +12,7 @@ use endpointslice_core::cluster::{Pod, Service};
 use k8s_openapi::api::core::v1 as api;
 use serde_json::Value;
 
+use super::details::ServiceDetails;
 use super::tree::typed;
 use families::Stacks;
 
@@ -30,6 +31,15 @@ struct Stored {
     last_applied: Value,
 }
 
+impl Stored {
+    /// `helm template` gives the label too, but `kubectl apply` then leaves its annotation.
+    fn is_helms(&self) -> bool {
+        let metadata = &self.object["metadata"];
+        metadata["annotations"].get("meta.helm.sh/release-name").is_some()
+            || (metadata["labels"]["app.kubernetes.io/managed-by"] == "Helm" && self.last_applied.is_null())
+    }
+}
+
 impl Given {
     /// Whether the server has had it, and so has checked and completed it.
     fn is_dumped(&self) -> bool {
@@ -45,19 +55,23 @@ impl Given {
 }
 
 /// Takes the Services in the files' order. What had to be assumed is added to `notes`.
-pub fn resolve(all: Vec<Given>, pods: &[Pod], notes: &mut Vec<String>) -> anyhow::Result<Vec<Service>> {
+pub fn resolve(
+    all: Vec<Given>,
+    pods: &[Pod],
+    notes: &mut Vec<String>,
+) -> anyhow::Result<Vec<(Service, ServiceDetails)>> {
     let dumped =
         all.iter().filter(|given| given.is_dumped()).map(|given| (given.key(), &given.object["spec"]));
     let stacks = Stacks::judge(dumped, pods);
-    let mut services = BTreeMap::<String, (Stored, Service)>::new();
+    let mut services = BTreeMap::<String, (Stored, (Service, ServiceDetails))>::new();
     for given in all {
         let key = given.key();
         let origin = given.origin.clone();
         let mut remarks = Vec::new();
         let earlier = services.remove(&key).map(|(stored, _)| stored);
         let convert = |stored: Stored| {
-            let service = (&typed::<api::Service>(stored.object.clone())?).try_into()?;
-            Ok((stored, service))
+            let whole = typed::<api::Service>(stored.object.clone())?;
+            Ok((stored, ((&whole).try_into()?, whole.into())))
         };
         let stored =
             if given.is_dumped() { replace } else { apply }(earlier, given.object, &stacks, &mut remarks);
@@ -102,6 +116,10 @@ fn apply(
     fields::check(&manifest, remarks)?;
     typed::<api::Service>(manifest.clone())?;
     let mut object = match &earlier {
+        Some(earlier) if earlier.is_helms() => {
+            remarks.push("Helm manages it, so the manifest is taken for its chart's, and the stored Service for the last release's".into());
+            merge::as_helm(earlier.object.clone(), &manifest)
+        }
         Some(earlier) => merge::three_way(earlier.object.clone(), &earlier.last_applied, &manifest),
         None => manifest.clone(),
     };

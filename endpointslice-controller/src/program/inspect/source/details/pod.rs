@@ -1,14 +1,12 @@
-//! What `explain` needs to know beyond what decides the slices.
-
-use std::time::SystemTime;
-
 use endpointslice_core::Protocol;
-use k8s_openapi::api::core::v1::{Container, ContainerStatus, Event, Pod};
+use k8s_openapi::api::core::v1::{Container, ContainerStateTerminated, ContainerStatus, Pod};
 
 /// Why a Pod is not ready, and where it listens.
 #[derive(Default)]
 pub struct PodDetails {
     pub phase: String,
+    /// The kind of its controller, such as `Job`.
+    pub owner_kind: String,
     /// The scheduler's reason for finding no Node.
     pub unscheduled: Option<String>,
     /// Each with the reason that it gives.
@@ -18,15 +16,21 @@ pub struct PodDetails {
 }
 
 fn described(status: &ContainerStatus) -> String {
-    let reason = status.state.as_ref().and_then(|state| {
-        let waiting = state.waiting.as_ref().and_then(|it| it.reason.as_ref());
-        waiting.or_else(|| state.terminated.as_ref()?.reason.as_ref())
-    });
-    reason.map_or_else(|| status.name.clone(), |reason| format!("{} ({reason})", status.name))
+    let state = status.state.clone().unwrap_or_default();
+    let ending = |it: ContainerStateTerminated| match it.reason {
+        Some(reason) if reason != "Error" => reason,
+        _ => format!("exit code {}", it.exit_code),
+    };
+    let now = state.waiting.and_then(|it| it.reason).or(state.terminated.map(ending));
+    let before = status.last_state.clone().and_then(|state| state.terminated);
+    let reasons: Vec<String> =
+        now.into_iter().chain(before.map(|it| format!("last ended with {}", ending(it)))).collect();
+    if reasons.is_empty() { status.name.clone() } else { format!("{} ({})", status.name, reasons.join(", ")) }
 }
 
 impl From<Pod> for PodDetails {
     fn from(pod: Pod) -> Self {
+        let owner = pod.metadata.owner_references.into_iter().flatten().next();
         let spec = pod.spec.unwrap_or_default();
         let status = pod.status.unwrap_or_default();
         let condition = |kind: &str| status.conditions.iter().flatten().find(|it| it.type_ == kind);
@@ -37,6 +41,7 @@ impl From<Pod> for PodDetails {
         let statuses =
             [&status.init_container_statuses, &status.container_statuses].into_iter().flatten().flatten();
         Self {
+            owner_kind: owner.map(|owner| owner.kind).unwrap_or_default(),
             phase: status.phase.clone().unwrap_or_default(),
             unscheduled: condition("PodScheduled")
                 .filter(|it| it.status == "False")
@@ -52,31 +57,5 @@ impl From<Pod> for PodDetails {
                 })
                 .collect(),
         }
-    }
-}
-
-/// An event in which either controller says that it could not write a Service's slices as it meant to.
-pub struct WriteFailure {
-    pub namespace: String,
-    pub service: String,
-    pub service_uid: Option<String>,
-    pub message: String,
-    pub last_seen: Option<SystemTime>,
-}
-
-impl WriteFailure {
-    pub fn of(event: Event) -> Option<Self> {
-        let is_failure =
-            matches!(event.reason.as_deref()?, "FailedToUpdateEndpointSlices" | "EndpointSliceAltered");
-        let about =
-            Some(event.involved_object).filter(|it| is_failure && it.kind.as_deref() == Some("Service"))?;
-        Some(Self {
-            namespace: about.namespace?,
-            service: about.name?,
-            service_uid: about.uid,
-            // Upstream reports each conflict, and gets past it at the next try.
-            message: event.message.filter(|text| !text.contains("the object has been modified"))?,
-            last_seen: event.last_timestamp.map(|time| time.0.into()),
-        })
     }
 }
