@@ -42,10 +42,10 @@ selectorPolicy:
   enabled: true
 
 monitoring:
-  # A PodMonitor and alerts, for the Prometheus Operator.
+  # A PodMonitor and alerts for the Prometheus Operator, and a dashboard for Grafana.
   enabled: false
-  # Labels by which your Prometheus selects those two.
+  # Labels by which your Prometheus selects the first two.
   labels: {}
-  # For replace: a Secret with tls.crt, tls.key and ca.crt for the name endpointslice-controller. Without one the
+  # A Secret with tls.crt, tls.key and ca.crt for the name endpointslice-controller. Without one the
   # certificate is self-signed, and Prometheus does not verify it.
   tlsSecret: ""

@@ -39,9 +39,6 @@ spec:
               - matchExpressions:
                   - key: node-role.kubernetes.io/control-plane
                     operator: Exists
-      volumes:
-        - name: probes
-          emptyDir: {}
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute }
@@ -50,6 +47,9 @@ spec:
         - { key: node.kubernetes.io/not-ready, operator: Exists }
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
         - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
+      volumes:
+        - name: probes
+          emptyDir: {}
       securityContext:
         # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true

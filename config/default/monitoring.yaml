@@ -22,6 +22,19 @@ metadata:
     kubernetes.io/service-account.name: endpointslice-metrics-reader-replace
 type: kubernetes.io/service-account-token
 ---
+# Grafana's sidecar picks this up by its label.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: endpointslice-controller-dashboard-replace
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: endpointslice-controller-replace
+    app.kubernetes.io/part-of: endpointslice-controller
+    grafana_dashboard: "1"
+data:
+  endpointslice-controller.json: "{\"graphTooltip\":1,\"panels\":[{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"short\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":0,\"y\":0},\"id\":1,\"targets\":[{\"expr\":\"sum(endpoint_slice_controller_leader{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"leading\",\"refId\":\"A\"},{\"expr\":\"sum(endpoint_slice_controller_blind{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"blind\",\"refId\":\"B\"}],\"title\":\"Leaders\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"s\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":12,\"y\":0},\"id\":2,\"targets\":[{\"expr\":\"histogram_quantile(0.99, sum by (effect, le) (rate(endpoint_slice_controller_change_delay_seconds_bucket{job=\\\"endpointslice-controller\\\"}[$__rate_interval])))\",\"legendFormat\":\"{{effect}}\",\"refId\":\"A\"}],\"title\":\"Time from a change to its write, 99th percentile\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"ops\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":0,\"y\":8},\"id\":3,\"targets\":[{\"expr\":\"max by (service_namespace, service_name) (endpoint_slice_controller_service_writes_per_second{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"{{service_namespace}}/{{service_name}}\",\"refId\":\"A\"}],\"title\":\"Writes, by Service\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"Bps\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":12,\"y\":8},\"id\":4,\"targets\":[{\"expr\":\"max by (service_namespace, service_name) (endpoint_slice_controller_service_written_bytes_per_second{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"{{service_namespace}}/{{service_name}}\",\"refId\":\"A\"},{\"expr\":\"sum(rate(endpoint_slice_controller_written_bytes_total{job=\\\"endpointslice-controller\\\"}[$__rate_interval]))\",\"legendFormat\":\"all\",\"refId\":\"B\"}],\"title\":\"Bytes to each Node, by Service\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"s\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":0,\"y\":16},\"id\":5,\"targets\":[{\"expr\":\"max by (service_namespace, service_name) (endpoint_slice_controller_service_oldest_waiting_change_seconds{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"{{service_namespace}}/{{service_name}}\",\"refId\":\"A\"}],\"title\":\"Oldest waiting change, by Service\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"short\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":12,\"y\":16},\"id\":6,\"targets\":[{\"expr\":\"max by (service_namespace, service_name) (endpoint_slice_controller_service_pods_left_out{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"{{service_namespace}}/{{service_name}}\",\"refId\":\"A\"}],\"title\":\"Pods left out, by Service\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"ops\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":0,\"y\":24},\"id\":7,\"targets\":[{\"expr\":\"sum by (code) (rate(endpoint_slice_controller_api_requests_total{job=\\\"endpointslice-controller\\\", resource=\\\"endpointslices\\\", verb=~\\\"create|update|delete\\\"}[$__rate_interval]))\",\"legendFormat\":\"{{code}}\",\"refId\":\"A\"}],\"title\":\"Slice writes, by answer\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"ops\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":12,\"y\":24},\"id\":8,\"targets\":[{\"expr\":\"sum(rate(endpoint_slice_controller_foreign_edits_total{job=\\\"endpointslice-controller\\\"}[$__rate_interval]))\",\"legendFormat\":\"edits\",\"refId\":\"A\"}],\"title\":\"Edits by other writers\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"short\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":0,\"y\":32},\"id\":9,\"targets\":[{\"expr\":\"max(endpoint_slice_controller_drained_nodes{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"drained Nodes\",\"refId\":\"A\"},{\"expr\":\"max(endpoint_slice_controller_refused_drains{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"Services not drained\",\"refId\":\"B\"}],\"title\":\"Drains\",\"type\":\"timeseries\"},{\"datasource\":{\"type\":\"prometheus\",\"uid\":\"${source}\"},\"fieldConfig\":{\"defaults\":{\"min\":0,\"unit\":\"short\"},\"overrides\":[]},\"gridPos\":{\"h\":8,\"w\":12,\"x\":12,\"y\":32},\"id\":10,\"targets\":[{\"expr\":\"max(endpoint_slice_controller_endpoints_desired{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"endpoints\",\"refId\":\"A\"},{\"expr\":\"max(endpoint_slice_controller_num_endpoint_slices{job=\\\"endpointslice-controller\\\"})\",\"legendFormat\":\"slices\",\"refId\":\"B\"}],\"title\":\"Published\",\"type\":\"timeseries\"}],\"refresh\":\"30s\",\"schemaVersion\":39,\"templating\":{\"list\":[{\"label\":\"Prometheus\",\"name\":\"source\",\"query\":\"prometheus\",\"type\":\"datasource\"}]},\"time\":{\"from\":\"now-1h\",\"to\":\"now\"},\"title\":\"EndpointSlice controller\",\"uid\":\"endpointslice-controller\"}"
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -81,6 +94,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: endpointslice-controller-replace
   podMetricsEndpoints:
+    # Only the authenticated port names Services.
     - scheme: https
       interval: 15s
       tlsConfig:
@@ -166,5 +180,39 @@ spec:
       expr: max(endpoint_slice_controller_invalid_selectors{job="endpointslice-controller"})
         > 0
       for: 2m
+      labels:
+        severity: warning
+    - alert: EndpointSliceControllerSlowWithdrawals
+      annotations:
+        description: The dashboard names the Services that write the most. If none of
+          them flaps, raise --kube-api-qps.
+        summary: Pods that should get no more traffic stay published for {{ $value |
+          humanizeDuration }}.
+      expr: |-
+        histogram_quantile(0.99, sum by (le) (rate(endpoint_slice_controller_change_delay_seconds_bucket{
+          job="endpointslice-controller", effect="withdraws"
+        }[5m]))) > 2.5
+      for: 10m
+      labels:
+        severity: warning
+    - alert: EndpointSliceControllerPodsLeftOut
+      annotations:
+        description: '`endpointslice-controller explain {{ $labels.service_name }} -n
+          {{ $labels.service_namespace }}` says why.'
+        summary: '{{ $value }} Pods of {{ $labels.service_namespace }}/{{ $labels.service_name
+          }} cannot be published.'
+      expr: endpoint_slice_controller_service_pods_left_out{job="endpointslice-controller"}
+        > 0
+      for: 10m
+      labels:
+        severity: warning
+    - alert: EndpointSliceControllerDrainLeftOn
+      annotations:
+        description: Remove the taint endpointslice-controller/drain once the trouble
+          is over.
+        summary: '{{ $value }} Nodes have been drained for hours.'
+      expr: max(endpoint_slice_controller_drained_nodes{job="endpointslice-controller"})
+        > 0
+      for: 4h
       labels:
         severity: warning

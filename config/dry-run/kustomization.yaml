@@ -6,8 +6,11 @@ kind: Kustomization
 resources:
   - namespace.yaml
   - manifests.yaml
-  # This needs the Prometheus Operator.
+  # This and the patch below need the Prometheus Operator. They serve the metrics over HTTPS, to callers whom RBAC allows.
   #- monitoring.yaml
 
 components:
   - ../image
+
+patches:
+  #- path: monitored_workload.yaml

@@ -1,5 +1,71 @@
 # Written by config/render from the chart.
 ---
+# The identity with which Prometheus scrapes.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: endpointslice-metrics-reader-dry-run
+  namespace: "endpointslice-dry-run"
+  labels:
+    app.kubernetes.io/name: endpointslice-controller-dry-run
+    app.kubernetes.io/part-of: endpointslice-controller-dry-run
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: endpointslice-metrics-reader-dry-run
+  namespace: "endpointslice-dry-run"
+  labels:
+    app.kubernetes.io/name: endpointslice-controller-dry-run
+    app.kubernetes.io/part-of: endpointslice-controller-dry-run
+  annotations:
+    kubernetes.io/service-account.name: endpointslice-metrics-reader-dry-run
+type: kubernetes.io/service-account-token
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: endpointslice-metrics-reader-dry-run
+  labels:
+    app.kubernetes.io/name: endpointslice-controller-dry-run
+    app.kubernetes.io/part-of: endpointslice-controller-dry-run
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: endpointslice-metrics-reader-dry-run
+  labels:
+    app.kubernetes.io/name: endpointslice-controller-dry-run
+    app.kubernetes.io/part-of: endpointslice-controller-dry-run
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "endpointslice-metrics-reader-dry-run"
+subjects:
+  - kind: ServiceAccount
+    name: endpointslice-metrics-reader-dry-run
+    namespace: "endpointslice-dry-run"
+---
+# The controller asks the API server who a caller is, and whether they may read the metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: endpointslice-controller-auth-delegator-dry-run
+  labels:
+    app.kubernetes.io/name: endpointslice-controller-dry-run
+    app.kubernetes.io/part-of: endpointslice-controller-dry-run
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "system:auth-delegator"
+subjects:
+  - kind: ServiceAccount
+    name: endpointslice-controller-dry-run
+    namespace: "endpointslice-dry-run"
+---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
@@ -12,11 +78,18 @@ spec:
   # The alerts select on the job, because kube-controller-manager exports some of the same names.
   jobLabel: app.kubernetes.io/part-of
   selector:
-    matchExpressions:
-      - { key: app.kubernetes.io/part-of, operator: In, values: [endpointslice-controller, endpointslice-controller-dry-run] }
+    matchLabels:
+      app.kubernetes.io/name: endpointslice-controller-dry-run
   podMetricsEndpoints:
-    - port: metrics
+    # Only the authenticated port names Services.
+    - scheme: https
       interval: 15s
+      tlsConfig:
+        # The certificate is made at start-up. The token is good for nothing but reading metrics.
+        insecureSkipVerify: true
+      authorization:
+        credentials: { name: endpointslice-metrics-reader-dry-run, key: token }
+      port: https
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule

@@ -34,6 +34,12 @@ impl Assets {
         self.program("helm").or_else(|_| Ok(install_once("helm", &["kubernetes-helm"])?.join("bin/helm")))
     }
 
+    /// As that, for `prometheus`.
+    pub fn prometheus(&self) -> Result<PathBuf> {
+        let installed = || Ok(install_once("prometheus", &["prometheus"])?.join("bin/prometheus"));
+        self.program("prometheus").or_else(|_| installed())
+    }
+
     /// The path of one program.
     pub fn program(&self, name: &str) -> Result<PathBuf> {
         let path = self.bin.join(name);
@@ -99,6 +105,6 @@ fn install(prefix: &Path, packages: &[&str]) -> Result<()> {
     }
     bail!(
         "a real control plane is needed: install micromamba, mamba or conda, or set KUBEBUILDER_ASSETS to a \
-         folder with etcd, kube-apiserver, kube-controller-manager, kubectl and helm"
+         folder with etcd, kube-apiserver, kube-controller-manager, kubectl, helm and prometheus"
     )
 }

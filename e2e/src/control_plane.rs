@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::binary::running_as_test;
 use crate::servers::{ADMIN_TOKEN, Servers, Settings, get};
-use crate::{Assets, Metrics, Namespace, Nodes, Pki, Process, Sandbox};
+use crate::{Assets, DRAIN_TAINT, Metrics, Namespace, Nodes, Pki, Process, Sandbox, ZONE_LABEL};
 
 /// Servers that earlier tests of this process have left.
 static POOL: Mutex<Vec<Servers>> = Mutex::new(Vec::new());
@@ -86,12 +86,14 @@ impl Drop for ControlPlane {
 
 impl ControlPlane {
     fn new(servers: Servers) -> Result<Self> {
+        // Only in tests do the servers outlive this value.
+        let sandbox = if running_as_test() { Sandbox::new()? } else { servers.sandbox.clone() };
         let mut plane = Self {
             client: servers.client()?,
             servers: Some(servers),
             kubeconfig: PathBuf::new(),
             earlier_metrics: None,
-            sandbox: Sandbox::new()?,
+            sandbox,
         };
         plane.kubeconfig = plane.write_kubeconfig("admin", &plane.url(), json!({"token": ADMIN_TOKEN}))?;
         Ok(plane)
@@ -206,6 +208,18 @@ impl ControlPlane {
     /// Runs kubectl as an administrator and returns what it printed.
     pub async fn kubectl(&self, args: &[&str]) -> Result<String> {
         self.run(&self.servers().assets.program("kubectl")?, args).await
+    }
+
+    /// Drains a zone with the manual's command.
+    pub async fn drain_zone(&self, zone: &str) -> Result<()> {
+        let taint = format!("{DRAIN_TAINT}=zone:NoSchedule");
+        self.kubectl(&["taint", "nodes", "-l", &format!("{ZONE_LABEL}={zone}"), &taint]).await.map(drop)
+    }
+
+    /// Ends that.
+    pub async fn end_drain(&self, zone: &str) -> Result<()> {
+        let removal = format!("{DRAIN_TAINT}-");
+        self.kubectl(&["taint", "nodes", "-l", &format!("{ZONE_LABEL}={zone}"), &removal]).await.map(drop)
     }
 
     /// Runs helm in the same way.

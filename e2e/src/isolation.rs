@@ -7,11 +7,10 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use tokio::io::copy_bidirectional;
-use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 
-use crate::{Assets, ControlPlane};
+use crate::process::run;
+use crate::{Assets, ControlPlane, NodeNetwork};
 
 const GATEWAY: &str = "192.0.2.1";
 /// Tells the second run which namespaces the first one was in.
@@ -66,23 +65,35 @@ impl Isolation {
     }
 
     /// Has the API server answer on its usual port too, until the result is dropped.
-    pub async fn relay_to(&self, plane: &ControlPlane) -> Result<JoinSet<Result<()>>> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 6443)).await?;
-        let port = plane.port();
-        let mut task = JoinSet::new();
-        task.spawn(async move {
-            loop {
-                let mut client = listener.accept().await?.0;
-                let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
-                tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
-            }
-        });
-        Ok(task)
+    pub fn relay_to(&self, plane: &ControlPlane) -> Result<JoinSet<Result<()>>> {
+        self.network()?.relay(6443, plane.port())
     }
 
-    /// What kube-proxy has written.
-    pub fn firewall_rules(&self) -> Result<String> {
-        run("nft list table ip kube-proxy")
+    /// The network of the first Node, which holds all the Pods' addresses.
+    pub fn network(&self) -> Result<NodeNetwork> {
+        NodeNetwork::open("/proc/self/ns/net", Self::NODE_IP.parse()?)
+    }
+
+    /// Makes the networks of more Nodes, each linked to the first. Call it once. It hides mounted credentials.
+    pub fn add_networks(&self, count: u8) -> Result<Vec<NodeNetwork>> {
+        run("mount --no-mtab --types tmpfs tmpfs /var/run")?;
+        let mut networks = Vec::new();
+        for number in 0..count {
+            let name = format!("node{number}");
+            let [gateway, ip] = [1, 2].map(|host| Ipv4Addr::new(198, 51, 100, 4 * number + host));
+            run(&format!("ip netns add {name}"))?;
+            run(&format!("ip link add {name} up type veth peer name uplink netns {name}"))?;
+            run(&format!("ip address add {gateway}/30 dev {name}"))?;
+            let network = NodeNetwork::open(&format!("/var/run/netns/{name}"), ip)?;
+            network.within(|| {
+                run("ip link set lo up")?;
+                run("ip link set uplink up")?;
+                run(&format!("ip address add {ip}/30 dev uplink"))?;
+                run(&format!("ip route add default via {gateway}"))
+            })?;
+            networks.push(network);
+        }
+        Ok(networks)
     }
 }
 
@@ -102,12 +113,4 @@ fn start_again(outside: &str) -> Result<Isolation> {
         .env("ENDPOINTSLICE_CONTROLLER_BIN", crate::controller_binary()?)
         .exec();
     Err(error).context("cannot run unshare")
-}
-
-fn run(line: &str) -> Result<String> {
-    let mut words = line.split(' ');
-    let output = Command::new(words.next().unwrap_or_default()).args(words).output();
-    let output = output.with_context(|| format!("cannot run `{line}`"))?;
-    ensure!(output.status.success(), "`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }

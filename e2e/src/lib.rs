@@ -30,6 +30,7 @@ mod fault_proxy;
 mod isolation;
 pub mod manifests;
 mod metrics;
+mod node_network;
 mod pki;
 mod port;
 mod process;
@@ -50,6 +51,7 @@ pub use controller::{Controller, ControllerBuilder, Implementation};
 pub use fault_proxy::{Call, FaultProxy, Treatment};
 pub use isolation::Isolation;
 pub use metrics::{Metrics, Sample};
+pub use node_network::NodeNetwork;
 pub use pki::Pki;
 pub use port::Port;
 pub use process::Process;
@@ -70,5 +72,9 @@ pub const MANAGER: &str = "endpointslice-controller.k8s.io";
 pub const SELECTOR_ANNOTATION: &str = "endpointslice-controller/selector";
 /// The annotation by which such a Service declines its Endpoints object.
 pub const ENDPOINTS_OBJECT_ANNOTATION: &str = "endpointslice-controller/endpoints-object";
+/// The annotation by which a Service asks for zone hints with a bound.
+pub const BOUND_ANNOTATION: &str = "endpointslice-controller/max-zone-overload";
+/// The taint that drains a Node, or its zone.
+pub const DRAIN_TAINT: &str = "endpointslice-controller/drain";
 /// The label that names a Node's zone.
 pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";

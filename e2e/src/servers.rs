@@ -30,7 +30,7 @@ pub(crate) struct Servers {
     etcd_peer_port: Port,
     /// etcd's revision before any test. `None` once a server has been restarted.
     fresh_revision: Option<u64>,
-    sandbox: Sandbox,
+    pub(crate) sandbox: Sandbox,
 }
 
 impl Servers {

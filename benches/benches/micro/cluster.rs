@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Instant;
 
-use endpointslice_core::cluster::{Node, Pod, Service, ServicePort, TargetPort};
+use endpointslice_core::cluster::{Node, Pod, Service, ServicePort, TargetPort, ZoneSettings};
 use endpointslice_core::reconciler::{Action, Config, Kind, Object, Outcome, Reconciler};
 use endpointslice_core::{Labels, Slice, Verb};
 
@@ -14,6 +14,7 @@ pub enum Hinting {
     Off,
     SameZone,
     Auto,
+    Bounded,
 }
 
 pub struct Cluster {
@@ -35,7 +36,14 @@ pub fn node(number: u32) -> Node {
 
 pub fn service(app: u32, hinting: Hinting) -> Service {
     let mut service = Service::new("bench", format!("app-{app}"));
-    (service.selector, service.auto_topology) = (labels(app), hinting == Hinting::Auto);
+    service.selector = labels(app);
+    match hinting {
+        Hinting::Auto => service.auto_topology = true,
+        Hinting::Bounded => {
+            service.set_annotations([(ZoneSettings::MAX_OVERLOAD_ANNOTATION, "20%")].into_iter())
+        }
+        Hinting::Off | Hinting::SameZone => {}
+    }
     service.traffic_distribution = (hinting == Hinting::SameZone).then(|| "PreferSameZone".into());
     service.ports.push(ServicePort::new("http", TargetPort::Number(8080)));
     service

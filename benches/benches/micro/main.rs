@@ -21,7 +21,7 @@ fn sized(count: u32) -> u32 {
 /// From the Pod event to the accepted write.
 fn one_change(c: &mut Criterion) {
     let mut group = c.benchmark_group("one change");
-    for hinting in [Hinting::Off, Hinting::SameZone, Hinting::Auto] {
+    for hinting in [Hinting::Off, Hinting::SameZone, Hinting::Auto, Hinting::Bounded] {
         for size in [100, 1_000, 10_000, 100_000].map(sized) {
             let mut cluster = None;
             let mut step = 0;

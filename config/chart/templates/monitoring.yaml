@@ -13,18 +13,11 @@ kind: PodMonitor
 spec:
   # The alerts select on the job, because kube-controller-manager exports some of the same names.
   jobLabel: app.kubernetes.io/part-of
-{{- if ne .Values.mode "replace" }}
-  selector:
-    matchExpressions:
-      - { key: app.kubernetes.io/part-of, operator: In, values: [endpointslice-controller, endpointslice-controller-dry-run] }
-  podMetricsEndpoints:
-    - port: metrics
-      interval: 15s
-{{- else }}
   selector:
     matchLabels:
-      app.kubernetes.io/name: endpointslice-controller-replace
+      app.kubernetes.io/name: {{ include "endpointslice-controller.name" . }}
   podMetricsEndpoints:
+    # Only the authenticated port names Services.
     - scheme: https
       interval: 15s
       tlsConfig:
@@ -37,11 +30,24 @@ spec:
         insecureSkipVerify: true
         {{- end }}
       authorization:
-        credentials: { name: endpointslice-metrics-reader-replace, key: token }
+        credentials: { name: endpointslice-metrics-reader-{{ .Values.mode }}, key: token }
+      {{- if ne .Values.mode "replace" }}
+      port: https
+      {{- else }}
       # The Pods declare no port.
       relabelings:
         - { sourceLabels: [__meta_kubernetes_pod_ip], regex: "([^:]+)", targetLabel: __address__, replacement: "$1:10272" }
         - { sourceLabels: [__meta_kubernetes_pod_ip], regex: "(.*:.*)", targetLabel: __address__, replacement: "[$1]:10272" }
+      {{- end }}
+{{- if ne .Values.mode "dry-run" }}
+---
+# Grafana's sidecar picks this up by its label.
+apiVersion: v1
+kind: ConfigMap
+{{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller-dashboard" "labels" (dict "grafana_dashboard" "1")) }}
+data:
+  endpointslice-controller.json: {{ .Files.Get "dashboard.json" | fromJson | toJson | quote }}
+{{- end }}
 ---
 # The identity with which Prometheus scrapes.
 apiVersion: v1
@@ -52,7 +58,7 @@ apiVersion: v1
 kind: Secret
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-metrics-reader") }}
   annotations:
-    kubernetes.io/service-account.name: endpointslice-metrics-reader-replace
+    kubernetes.io/service-account.name: endpointslice-metrics-reader-{{ .Values.mode }}
 type: kubernetes.io/service-account-token
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -66,6 +72,5 @@ rules:
 ---
 # The controller asks the API server who a caller is, and whether they may read the metrics.
 {{ include "endpointslice-controller.binding" (dict "root" . "kind" "ClusterRole" "name" "endpointslice-controller-auth-delegator" "role" "system:auth-delegator") }}
-{{- end }}
 {{- end }}
 {{- end }}

@@ -14,7 +14,7 @@
 {{- fail (printf "extraArgs has %s, which the value `mode` decides, along with the RBAC and the probes that go with it" .) }}
 {{- end }}
 {{- end }}
-{{- $tls := and $replace .Values.monitoring.enabled .Values.monitoring.tlsSecret }}
+{{- $tls := and .Values.monitoring.enabled .Values.monitoring.tlsSecret }}
 apiVersion: apps/v1
 kind: {{ $replace | ternary "DaemonSet" "Deployment" }}
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" "endpointslice-controller") }}
@@ -64,14 +64,6 @@ spec:
               - matchExpressions:
                   - key: node-role.kubernetes.io/control-plane
                     operator: Exists
-      volumes:
-        - name: probes
-          emptyDir: {}
-        {{- with $tls }}
-        - name: tls
-          secret:
-            secretName: {{ include "endpointslice-controller.text" . | quote }}
-        {{- end }}
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute }
@@ -97,6 +89,18 @@ spec:
         {{- end }}
         - {{ toJson $toleration }}
         {{- end }}
+      {{- if or $replace $tls }}
+      volumes:
+        {{- if $replace }}
+        - name: probes
+          emptyDir: {}
+        {{- end }}
+        {{- with $tls }}
+        - name: tls
+          secret:
+            secretName: {{ include "endpointslice-controller.text" . | quote }}
+        {{- end }}
+      {{- end }}
       securityContext:
         # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true
@@ -116,13 +120,6 @@ spec:
             # In a rollout two Pods share the host's network, so each is probed through a socket of its own.
             - --metrics-bind-address=0
             - --probe-socket=/run/probes/socket
-            {{- if .Values.monitoring.enabled }}
-            - --secure-port=10272
-            {{- end }}
-            {{- if $tls }}
-            - --tls-cert-file=/run/tls/tls.crt
-            - --tls-private-key-file=/run/tls/tls.key
-            {{- end }}
             {{- else }}
             {{- if eq .Values.mode "beside" }}
             - --services=annotated
@@ -131,6 +128,13 @@ spec:
             - --dry-run
             {{- end }}
             - --metrics-bind-address=:{{ $port }}
+            {{- end }}
+            {{- if .Values.monitoring.enabled }}
+            - --secure-port=10272
+            {{- end }}
+            {{- if $tls }}
+            - --tls-cert-file=/run/tls/tls.crt
+            - --tls-private-key-file=/run/tls/tls.key
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -146,18 +150,14 @@ spec:
               command: [/endpointslice-controller, probe, --probe-socket=/run/probes/socket, /readyz]
             periodSeconds: 10
             timeoutSeconds: 10
-          volumeMounts:
-            - name: probes
-              mountPath: /run/probes
-            {{- if $tls }}
-            - name: tls
-              mountPath: /run/tls
-              readOnly: true
-            {{- end }}
           {{- else }}
           ports:
             - name: metrics
               containerPort: {{ $port }}
+            {{- if .Values.monitoring.enabled }}
+            - name: https
+              containerPort: 10272
+            {{- end }}
           livenessProbe:
             httpGet: { port: metrics, path: /healthz }
             periodSeconds: 10
@@ -166,6 +166,18 @@ spec:
             httpGet: { port: metrics, path: /readyz }
             periodSeconds: 2
             timeoutSeconds: 5
+          {{- end }}
+          {{- if or $replace $tls }}
+          volumeMounts:
+            {{- if $replace }}
+            - name: probes
+              mountPath: /run/probes
+            {{- end }}
+            {{- if $tls }}
+            - name: tls
+              mountPath: /run/tls
+              readOnly: true
+            {{- end }}
           {{- end }}
           resources:
             {{- .Values.resources | default dict | toYaml | nindent 12 }}

@@ -68,6 +68,9 @@ async fn demo_tells_its_story_stays_up_and_leaves_nothing_when_killed() -> Resul
     let costs = demo.lines_with("Writes:");
     assert_eq!(costs.len(), 4, "{}", demo.log());
     assert_eq!(costs[1].trim(), "Writes: 1 (create 0, update 1, delete 0)");
+    let loads = demo.lines_with("   Now ");
+    assert!(loads[0].contains("+233%") && loads[1].contains("+11%"), "{loads:#?}");
+    assert_eq!(demo.lines_with("Ready Pods: a 1, b 5, c 0").len(), 1, "{}", demo.log());
 
     let alias = demo.wait_for_line("alias k=").await?;
     let words: Vec<_> = alias.split('\'').nth(1).context("no quotes")?.split(' ').collect();

@@ -20,3 +20,4 @@ mod releases;
 mod rooms;
 mod run;
 mod writes;
+mod zones;

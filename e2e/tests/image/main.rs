@@ -27,7 +27,7 @@ async fn main() -> Result<()> {
     let host = Isolation::enter_after(build, [].into_iter())?;
     let plane =
         ControlPlane::builder().admission_plugin("OwnerReferencesPermissionEnforcement").start().await?;
-    let _relay = host.relay_to(&plane).await?;
+    let _relay = host.relay_to(&plane)?;
     let image = Image::unpack(plane.sandbox(), Path::new(ARCHIVE))?;
     let size: u64 = image.files.iter().map(|(_, size)| size).sum();
     println!("the image has {size} bytes, and its archive {}", Path::new(ARCHIVE).metadata()?.len());

@@ -1,21 +1,22 @@
 //! The Pods' servers, and a client that never stops asking.
 
 use std::collections::BTreeSet;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use e2e::eventually;
+use anyhow::{Context, Result, ensure};
+use e2e::{NodeNetwork, eventually};
+use k8s_openapi::api::core::v1::Service;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 const REQUEST_PAUSE: Duration = Duration::from_millis(2);
 const REQUEST_LIMIT: Duration = Duration::from_secs(10);
 
-/// Answers each connection with its own address, until it is dropped.
+/// Answers each connection with its own address and port, until it is dropped.
 pub struct Backend {
     _task: JoinSet<Result<()>>,
 }
@@ -26,7 +27,7 @@ impl Backend {
         let mut task = JoinSet::new();
         task.spawn(async move {
             loop {
-                listener.accept().await?.0.write_u32(ip.to_bits()).await?;
+                listener.accept().await?.0.write_u64(u64::from(ip.to_bits()) << 16 | u64::from(port)).await?;
             }
         });
         Ok(Self { _task: task })
@@ -48,12 +49,15 @@ pub struct Requests {
 }
 
 impl Requests {
-    pub fn start(target: SocketAddr) -> Self {
-        let (tally, mut task) = (Arc::<Mutex<Tally>>::default(), JoinSet::new());
+    /// They come from each of `networks` in turn.
+    pub fn start(networks: &[NodeNetwork], target: SocketAddr) -> Self {
+        let tally = Arc::<Mutex<Tally>>::default();
         let shared = Arc::clone(&tally);
+        let networks = networks.to_vec();
+        let mut task = JoinSet::new();
         task.spawn(async move {
-            loop {
-                let outcome = ask(target).await;
+            for network in networks.iter().cycle() {
+                let outcome = ask(network, target).await.map(|backend| *backend.ip());
                 shared.lock().unwrap().add(outcome);
                 sleep(REQUEST_PAUSE).await;
             }
@@ -96,7 +100,15 @@ impl Tally {
     }
 }
 
-async fn ask(target: SocketAddr) -> Result<Ipv4Addr> {
-    let answer = timeout(REQUEST_LIMIT, async { TcpStream::connect(target).await?.read_u32().await });
-    Ok(Ipv4Addr::from_bits(answer.await??))
+/// Makes one connection, and returns who answered.
+pub async fn ask(network: &NodeNetwork, target: SocketAddr) -> Result<SocketAddrV4> {
+    let socket = network.within(|| Ok(TcpSocket::new_v4()?))?;
+    let answer = timeout(REQUEST_LIMIT, async { socket.connect(target).await?.read_u64().await }).await??;
+    Ok(SocketAddrV4::new(Ipv4Addr::from_bits((answer >> 16) as u32), answer as u16))
+}
+
+/// Port 80 of a Service's cluster IP.
+pub fn address_of(service: &Service) -> Result<SocketAddr> {
+    let cluster_ip = service.spec.as_ref().and_then(|spec| spec.cluster_ip.as_ref());
+    Ok(SocketAddr::new(cluster_ip.context("the Service has no cluster IP")?.parse()?, 80))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::BytesMut;
+use endpointslice_core::cluster::Node;
 use endpointslice_core::reconciler::Object;
 use endpointslice_core::{AddressType, Conditions, Endpoint, OwnerReference, Port, Protocol, Slice, Target};
 use k8s_pb::api::core::v1 as core;
@@ -222,11 +223,15 @@ fn both_decoders_give_the_same_objects() {
             allocatable: [("cpu".into(), Quantity { string: text("1.5") })].into(),
             ..Default::default()
         };
-        let expected: json::Node = from_value(
-            json!({"metadata": json_metadata, "status": {"conditions": json_conditions, "allocatable": {"cpu": "1.5"}}}),
-        )
+        let expected: json::Node = from_value(json!({
+            "metadata": json_metadata,
+            "spec": {"taints": [{"key": Node::DRAIN_TAINT, "value": "zone", "effect": "NoSchedule"}]},
+            "status": {"conditions": json_conditions, "allocatable": {"cpu": "1.5"}},
+        }))
         .unwrap();
-        let message = core::Node { metadata: metadata.clone(), spec: None, status: Some(status) };
+        let taint = core::Taint { key: text(Node::DRAIN_TAINT), value: text("zone"), ..Default::default() };
+        let spec = core::NodeSpec { taints: vec![taint], ..Default::default() };
+        let message = core::Node { metadata: metadata.clone(), spec: Some(spec), status: Some(status) };
         assert_eq!(
             decoded(Resource::Node, body("Node", &message)),
             Object::Node((&expected).try_into().unwrap())

@@ -123,3 +123,35 @@ fn an_edited_copy_of_a_dump_is_checked_too() {
         );
     }
 }
+
+#[test]
+fn a_second_protocol_on_one_number_does_not_arrive() {
+    let tcp = "{name: tcp, port: 443, protocol: TCP}";
+    let first = format!(
+        "kind: Service\nmetadata: {{name: web}}\nspec: {{selector: {{app: web}}, ports: [{tcp}]}}\n---\n"
+    );
+    let pod = "kind: Pod\nmetadata: {name: a, labels: {app: web}}\nstatus: {podIP: 10.0.0.1}\n---\n";
+    let both = format!("ports: [{tcp}, {{name: udp, port: 443, protocol: UDP}}]");
+    let ports =
+        |before: &str| slices(&apply(&format!("{pod}{before}"), &both))[0]["ports"].as_array().unwrap().len();
+    assert_eq!([ports(""), ports(&first)], [2, 1]);
+}
+
+#[test]
+fn helms_services_are_merged_as_helm_does_and_its_hooks_are_passed_over() {
+    let mut stored: Value =
+        serde_json::from_str(dumped("web", "SingleStack", &["IPv4"]).trim_end_matches("---\n")).unwrap();
+    let changed = "ports: [{port: 81}]";
+    assert_has(&apply(&format!("{stored}\n---\n"), changed).err, &["would be refused"]);
+
+    stored["metadata"]["annotations"] = json!({ "meta.helm.sh/release-name": "shop" });
+    let pod = |name: &str, annotations: &str| {
+        format!(
+            "kind: Pod\nmetadata: {{name: {name}, labels: {{app: web}}, annotations: {{{annotations}}}}}\nstatus: {{podIP: 10.0.0.1}}\n---\n"
+        )
+    };
+    let pods = pod("web-0", "") + &pod("web-test", "helm.sh/hook: test");
+    let slice = slices(&apply(&format!("{stored}\n---\n{pods}"), changed)).remove(0);
+    assert_eq!(slice["ports"], json!([{ "name": "", "port": 81, "protocol": "TCP" }]));
+    assert_eq!(slice["endpoints"].as_array().unwrap().len(), 1);
+}

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::dump::with;
 use crate::program::{SHOP, assert_has, plan, run, shop_objects, shop_with};
 
 /// One list for each kind, whose items have no kind of their own.
@@ -32,7 +33,14 @@ fn every_way_of_saving_gives_the_same_plan() {
         object["spec"]["novel"] = true.into();
         true
     });
-    let variants: [(&str, Vec<u8>); 15] = [
+    let variants: [(&str, Vec<u8>); 19] = [
+        ("a Windows-1252 comment", [b"# caf\xe9\n", SHOP.as_bytes()].concat()),
+        ("joined byte-order marks", format!("\u{feff}{}", SHOP.replace("---\n", "---\n\u{feff}")).into()),
+        ("long JSON", format!("{}{}", " ".repeat(5 << 20), shop_with(|_| true)).into()),
+        (
+            "a long list",
+            with(list.clone(), json!({ "metadata": { "a": "a".repeat(5 << 20) } })).to_string().into(),
+        ),
         ("a label twice", SHOP.replace("zone: a}", "zone: a, spot: x, spot: x}").into()),
         ("a YAML List", serde_saphyr::to_string(&list).unwrap().into()),
         ("a JSON List", format!("{list:#}").into()),
@@ -135,4 +143,18 @@ fn input_past_the_limits_is_refused() {
     let huge = tempfile::NamedTempFile::new().unwrap();
     huge.as_file().set_len(3 << 30).unwrap();
     assert_has(&run(&["plan", "-f", huge.path().to_str().unwrap()], "").err, &["over the limit of 2 GiB"]);
+}
+
+#[test]
+fn a_misspelt_kind_or_version_is_refused_as_by_kubectl() {
+    for head in [
+        "kind: service",
+        "kind: Servce",
+        "kind: Service\napiVersion: apps/v1",
+        "kind: Service\napiVersion: V1",
+        "kind: pod",
+    ] {
+        let ran = plan(format!("{SHOP}---\n{head}\nmetadata: {{name: web}}\n"));
+        assert!(ran.status == 2 && ran.err.contains("kubectl would refuse"), "{head}: {ran:?}");
+    }
 }

@@ -86,7 +86,7 @@ fn manifests_get_the_servers_defaults() {
 
 #[test]
 fn text_from_objects_sends_no_control_codes() {
-    let name = "a\u{1b}[2J\u{9b}\u{7f}\u{202e}\r\u{85}b";
+    let name = "a\u{1b}[2J\u{9b}\u{7f}\u{202e}\r\u{85}\tb";
     let input = shop_with(|object| {
         if object["kind"] == "Pod" {
             object["metadata"]["name"] =

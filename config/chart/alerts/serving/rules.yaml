@@ -61,3 +61,30 @@ spec:
           annotations:
             summary: The slices of {{ $value }} Services do not follow their Pods, because of a faulty selector annotation.
             description: "`endpointslice-controller adopted -A` names them and the fault, and so do InvalidSelector events."
+        - alert: EndpointSliceControllerSlowWithdrawals
+          expr: |-
+            histogram_quantile(0.99, sum by (le) (rate(endpoint_slice_controller_change_delay_seconds_bucket{
+              job="endpointslice-controller", effect="withdraws"
+            }[5m]))) > 2.5
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: Pods that should get no more traffic stay published for {{ $value | humanizeDuration }}.
+            description: The dashboard names the Services that write the most. If none of them flaps, raise --kube-api-qps.
+        - alert: EndpointSliceControllerPodsLeftOut
+          expr: endpoint_slice_controller_service_pods_left_out{job="endpointslice-controller"} > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value }} Pods of {{ $labels.service_namespace }}/{{ $labels.service_name }} cannot be published."
+            description: "`endpointslice-controller explain {{ $labels.service_name }} -n {{ $labels.service_namespace }}` says why."
+        - alert: EndpointSliceControllerDrainLeftOn
+          expr: max(endpoint_slice_controller_drained_nodes{job="endpointslice-controller"}) > 0
+          for: 4h
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value }} Nodes have been drained for hours."
+            description: Remove the taint endpointslice-controller/drain once the trouble is over.

@@ -1,6 +1,7 @@
 //! `cargo demo`: the real controller on a real API server, through a short story.
 
 mod report;
+mod zones;
 
 use anyhow::Result;
 use clap::Parser;
@@ -43,6 +44,7 @@ async fn main() -> Result<()> {
     }
     let shop = plane.namespace("shop").await?;
     tell_story(&shop).await?;
+    zones::tell_story(&plane).await?;
 
     if options.keep {
         let kubectl = plane.assets().program("kubectl")?;

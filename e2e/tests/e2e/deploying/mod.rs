@@ -1,8 +1,10 @@
 //! The files under `config/` and the recipes of `docs/deploying.md`.
 
+mod alerts;
 mod chart;
 mod identities;
 mod monitoring;
+mod prometheus;
 mod recipes;
 mod rollout;
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::render;
 
-fn of_kind<'a>(objects: &'a [Value], kinds: &[&str]) -> &'a Value {
+pub fn of_kind<'a>(objects: &'a [Value], kinds: &[&str]) -> &'a Value {
     objects.iter().find(|object| kinds.iter().any(|kind| object["kind"] == *kind)).unwrap()
 }
 
@@ -30,21 +30,20 @@ fn optional_monitoring_scrapes_the_port_that_is_opened() -> Result<()> {
             Workload::new("", serde_json::from_value(template["spec"].clone())?)?,
             &monitor["podMetricsEndpoints"][0],
         );
-        if folder == "default" {
-            assert_eq!(monitor["selector"], owner["spec"]["selector"]);
-            let port = scrape["relabelings"][0]["replacement"].as_str().unwrap().trim_start_matches("$1:");
-            assert!(workload.args().contains(&format!("--secure-port={port}")));
-            let secret = &of_kind(&objects, &["Secret"])["metadata"];
-            assert_eq!(scrape["authorization"]["credentials"]["name"], secret["name"]);
-            let account = &secret["annotations"]["kubernetes.io/service-account.name"];
-            assert!(
-                objects.iter().any(|it| it["kind"] == "ServiceAccount" && it["metadata"]["name"] == *account)
-            );
+        assert_eq!(monitor["selector"], owner["spec"]["selector"]);
+        let port = if folder == "default" {
+            scrape["relabelings"][0]["replacement"].as_str().unwrap().trim_start_matches("$1:").parse()?
         } else {
-            assert!(monitor["selector"]["matchExpressions"][0]["values"].as_array().unwrap().contains(job));
-            assert_eq!(scrape["port"], template["spec"]["containers"][0]["ports"][0]["name"]);
-            assert!(workload.args().contains(&format!("--metrics-bind-address=:{}", workload.ports()[0])));
-        }
+            let mut ports = workload.container().ports.iter().flatten();
+            ports.find(|port| scrape["port"] == json!(port.name)).unwrap().container_port
+        };
+        assert!(workload.args().contains(&format!("--secure-port={port}")));
+        let secret = &of_kind(&objects, &["Secret"])["metadata"];
+        assert_eq!(scrape["authorization"]["credentials"]["name"], secret["name"]);
+        let account = &secret["annotations"]["kubernetes.io/service-account.name"];
+        assert!(
+            objects.iter().any(|it| it["kind"] == "ServiceAccount" && it["metadata"]["name"] == *account)
+        );
     }
     Ok(())
 }

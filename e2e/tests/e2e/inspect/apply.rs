@@ -27,6 +27,8 @@ const PARTS: [(&[&str], &[&str]); 8] = [
             "ports: [{port: 80.0, targetPort: 8080}]",
             "ports: [{name: a, port: 80, targetPort: http}]",
             "ports: [{name: a, port: 81}, {name: b, port: 0123, protocol: UDP}]",
+            "ports: [{name: a, port: 80}, {name: b, port: 80, protocol: UDP}]",
+            "ports: [{name: b, port: 80, protocol: UDP, targetPort: 53}, {name: a, port: 80, protocol: TCP}]",
         ],
         &[
             "",

@@ -1,11 +1,12 @@
 //! `explain` on a live cluster.
 
-use anyhow::Result;
-use e2e::{ControlPlane, Controller, Signal, node, pod, service};
+use anyhow::{Result, ensure};
+use e2e::{ControlPlane, Controller, Signal, eventually, node, pod, service};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use serde_json::{Value, json};
 
-use super::{Run, grant_reading, plane_with_reader};
+use super::{READER, Run, grant_reading, plane_with_reader};
 
 #[tokio::test]
 async fn explain_says_why_each_pod_gets_no_traffic() -> Result<()> {
@@ -59,6 +60,24 @@ async fn explain_says_why_each_pod_gets_no_traffic() -> Result<()> {
 
     let absent = Run::new(&plane, &reader, &["explain", "absent", "-n", "shop"])?;
     assert!(absent.status == Some(2) && absent.stderr.contains("no Service \"absent\""), "{absent:#?}");
+
+    let as_admin = |args: &[&str]| Run::new(&plane, plane.kubeconfig(), args);
+    let impersonated = as_admin(&[
+        "-n",
+        "shop",
+        "explain",
+        "svc",
+        "web",
+        "--as",
+        READER,
+        "--request-timeout=30s",
+        "--settle-time=0s",
+    ])?;
+    impersonated.assert_line(&["may not list Nodes"]);
+    for subcommand in ["explain", "plan", "zones", "adopted"] {
+        let nowhere = as_admin(&[subcommand, "-n", "shpo"])?;
+        assert!(nowhere.status == Some(2) && nowhere.stderr.contains("no namespace"), "{nowhere:#?}");
+    }
     Ok(())
 }
 
@@ -110,6 +129,7 @@ async fn explain_finds_the_causes_outside_the_slices() -> Result<()> {
     let restored = json!({
         "metadata": {"name": "restored", "labels": {"kubernetes.io/service-name": "web"}},
         "addressType": "IPv4",
+        "ports": [{"name": "http", "port": 8080}],
         "endpoints": [{"addresses": ["192.0.2.7"]}],
     });
     shop.api::<EndpointSlice>().create(&Default::default(), &serde_json::from_value(restored)?).await?;
@@ -146,5 +166,33 @@ async fn explain_finds_the_causes_outside_the_slices() -> Result<()> {
         "NoLeader",
         "Nobody holds the Lease kube-system/endpointslice-controller",
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn explain_quotes_the_deployment_controller_and_reads_network_policies() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    plane.nodes().create(&node("node-0")).await?;
+    let shop = plane.namespace("shop").await?;
+    shop.create_pod(&pod("db", 0)).await?;
+    shop.create_service(&service("db").spec(json!({"type": "LoadBalancer"}))).await?;
+    shop.create_service(&service("web")).await?;
+    let policy = json!({"metadata": {"name": "in"}, "spec": {"ingress": [{"ports": [{"port": 80}]}]}});
+    shop.api::<NetworkPolicy>().create(&Default::default(), &serde_json::from_value(policy)?).await?;
+    plane.kubectl(&["label", "namespace", "shop", "pod-security.kubernetes.io/enforce=restricted"]).await?;
+    plane.kubectl(&["create", "deployment", "web", "--image=app", "-n=shop"]).await?;
+    let _upstream =
+        Controller::upstream(&plane).args(["--controllers=deployment,replicaset"]).start().await?;
+    shop.wait_until_exact().await?;
+
+    let web = eventually("the failure", || async {
+        let web = causes(&plane, "web")?;
+        ensure!(web["PodsNotCreated"].is_string(), "{web:#}");
+        Ok(web)
+    });
+    assert_cause(&web.await?, "PodsNotCreated", "violates PodSecurity");
+    let db = causes(&plane, "db")?;
+    assert_cause(&db, "NetworkPolicyPort", "allows port 80, and not 8080");
+    assert_cause(&db, "NoLoadBalancerAddress", "no address");
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::api::Api;
 use crate::program::connect::{Pings, Session};
 use crate::program::endpoints_object::{self, Owner};
 use crate::program::inspect::Settings;
-use crate::program::inspect::source::service_name;
+use crate::program::inspect::source::{live, service_name};
 use crate::program::inspect::terminal::{self, Report, Tone};
 use crate::program::selector_readers::Finder;
 pub use arguments::{Adopt, Scope, Transfer};
@@ -80,7 +80,8 @@ pub async fn list_adopted(settings: &Settings, scope: &Scope) -> anyhow::Result<
     let namespace = scope.namespace(&session)?;
     let mut report = Report::new();
     let mut is_empty = true;
-    for target in Target::list(&Api::new(session), namespace.as_deref(), scope.selector.as_deref()).await? {
+    let api = Api::new(session);
+    for target in Target::list(&api, namespace.as_deref(), scope.selector.as_deref()).await? {
         let service = target.service()?;
         match service.annotated_selector() {
             None => continue,
@@ -98,6 +99,9 @@ pub async fn list_adopted(settings: &Settings, scope: &Scope) -> anyhow::Result<
         is_empty = false;
     }
     if is_empty {
+        if let Some(namespace) = &namespace {
+            live::expect_namespace(&api, namespace).await?;
+        }
         terminal::remark("note", "no Service there is adopted");
     }
     report.print()?;

@@ -1,0 +1,168 @@
+//! Verdicts on broken Services, and the causes behind the symptoms. Each has a sound twin that gets none.
+
+use serde_json::{Value, json};
+
+use crate::dump::{Dump, event, pod, service, slice, unready, with};
+use crate::program::{assert_has, run};
+
+fn spec(fields: Value) -> Value {
+    with(service(), json!({ "spec": fields }))
+}
+
+fn labelled(object: Value, labels: Value) -> Value {
+    with(object, json!({ "metadata": { "labels": labels } }))
+}
+
+fn web(number: usize) -> Value {
+    pod("web", number, "a")
+}
+
+fn headless() -> Value {
+    spec(json!({ "clusterIP": "None", "ports": [{ "name": "http", "port": 8080 }] }))
+}
+
+fn workload(kind: &str, fields: Value) -> Value {
+    let spec = json!({ "replicas": 2, "template": { "metadata": { "labels": { "app": "web" } } } });
+    json!({ "apiVersion": "apps/v1", "kind": kind, "metadata": { "name": "web" }, "spec": with(spec, fields) })
+}
+
+#[test]
+fn a_slices_port_counts_only_under_the_services_name_and_protocol() {
+    let by_hand = |port: Value| {
+        Dump::of([spec(json!({ "selector": null })), slice("a", port, json!({ "addresses": ["192.0.2.1"] }))])
+    };
+    by_hand(json!({ "name": "http", "port": 5432 })).expect("Healthy", &[]);
+    by_hand(json!({ "name": "sql", "port": 5432 })).expect("NotServing", &["PortUnmatched"]);
+    by_hand(json!({ "name": "http", "port": 53, "protocol": "UDP" }))
+        .expect("NotServing", &["PortUnmatched"]);
+}
+
+#[test]
+fn backends_on_one_address_are_counted_by_port() {
+    let backend = |port: u16| {
+        slice(
+            &format!("s{port}"),
+            json!({ "name": "http", "port": port }),
+            json!({ "addresses": ["192.0.2.1"] }),
+        )
+    };
+    let dump = Dump::of([spec(json!({ "selector": null }))]).and([8081, 8082, 8083].map(backend));
+    assert_has(&dump.expect("Healthy", &[]), &["3 ready endpoints"]);
+}
+
+#[test]
+fn a_terminating_pod_gets_the_traffic_while_it_is_ready_and_alone() {
+    let ending = with(web(0), json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } }));
+    let verdict = |pods: Vec<Value>, verdict: &str| {
+        Dump::of([service()]).and(pods).published().expect(verdict, &["PodTerminating"])
+    };
+    assert_has(&verdict(vec![ending.clone()], "Degraded"), &[r#""servingPods":["web-0"]"#]);
+    assert_has(&verdict(vec![ending.clone(), web(1)], "Healthy"), &[r#""servingPods":["web-1"]"#]);
+    verdict(vec![unready(ending)], "NotServing");
+}
+
+#[test]
+fn a_slice_that_a_finalizer_holds_still_sends_traffic() {
+    let dead = json!({ "addresses": ["10.1.0.99"], "targetRef": { "kind": "Pod", "name": "gone" } });
+    let held = json!({ "metadata": {
+        "deletionTimestamp": "2026-01-01T00:00:00Z",
+        "finalizers": ["example.com/hold"],
+        "labels": { "endpointslice.kubernetes.io/managed-by": "endpointslice-controller.k8s.io" },
+    }});
+    let held = with(slice("held", json!({ "name": "http", "port": 8080 }), dead), held);
+    let dump = Dump::of([service(), web(0)]).published().and([held]);
+    assert_has(&dump.expect("Degraded", &["DeadEndpoints"]), &["example.com/hold", "10.1.0.99"]);
+}
+
+#[test]
+fn the_services_own_fields_can_be_the_cause() {
+    let served = |service: Value| Dump::of([service, web(0)]).published();
+    served(service()).expect("Healthy", &[]);
+    served(labelled(service(), json!({ "service.kubernetes.io/service-proxy-name": "other" })))
+        .expect("Healthy", &["OtherProxy"]);
+    served(headless()).expect("Healthy", &[]);
+    let unmapped = served(spec(json!({ "clusterIP": "None" }))).expect("Healthy", &["HeadlessPortUnmapped"]);
+    assert_has(&unmapped, &["port 80 to 8080"]);
+
+    let external = |name: &str| Dump::of([spec(json!({ "type": "ExternalName", "externalName": name }))]);
+    external("db.example.com").expect("Healthy", &[]);
+    external("192.0.2.1").expect("NotServing", &["ExternalNameIsAddress"]);
+
+    let balanced = spec(json!({ "type": "LoadBalancer" }));
+    let addressed = json!({ "status": { "loadBalancer": { "ingress": [{ "ip": "192.0.2.1" }] } } });
+    served(with(balanced.clone(), addressed)).expect("Healthy", &[]);
+    let failed = served(balanced).and([event("Service", "web", "SyncLoadBalancerFailed", "no free subnet")]);
+    assert_has(&failed.expect("Degraded", &["NoLoadBalancerAddress"]), &["no free subnet"]);
+}
+
+#[test]
+fn a_workload_that_cannot_create_pods_is_named_with_its_event() {
+    for (kind, subject, name) in
+        [("Deployment", "ReplicaSet", "web-5d9c7"), ("StatefulSet", "StatefulSet", "web")]
+    {
+        let dump = Dump::of([service(), workload(kind, json!({}))]);
+        let other = dump.clone().and([event(subject, "db-5d9c7", "FailedCreate", "exceeded quota")]);
+        other.published().expect("NotServing", &["NoPodsMatch"]);
+        let own = dump.and([event(subject, name, "FailedCreate", "exceeded quota")]).published();
+        assert_has(&own.expect("NotServing", &["NoPodsMatch", "PodsNotCreated"]), &[kind, "exceeded quota"]);
+    }
+}
+
+#[test]
+fn an_unready_container_comes_with_its_last_end_and_its_probes_event() {
+    let killed = json!({ "terminated": { "reason": "OOMKilled", "exitCode": 137 } });
+    let statuses = json!({ "containerStatuses": [{ "name": "main", "ready": false, "lastState": killed }] });
+    let probe = event("Pod", "web-0", "Unhealthy", "Readiness probe failed: 503");
+    let dump = Dump::of([service(), with(unready(web(0)), json!({ "status": statuses })), probe]).published();
+    assert_has(&dump.expect("NotServing", &["ContainerNotReady"]), &["OOMKilled", "probe failed: 503"]);
+}
+
+#[test]
+fn a_network_policy_must_allow_the_pods_port() {
+    let allowing = |port: u16| {
+        let spec = json!({ "podSelector": { "matchLabels": { "app": "web" } }, "ingress": [{ "ports": [{ "port": port }] }] });
+        let policy = json!({ "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": { "name": "in" }, "spec": spec });
+        Dump::of([service(), web(0), policy]).published()
+    };
+    allowing(8080).expect("Healthy", &[]);
+    assert_has(&allowing(80).expect("Healthy", &["NetworkPolicyPort"]), &["allows port 80, and not 8080"]);
+}
+
+#[test]
+fn a_selector_that_catches_a_job_or_another_release_is_a_hint() {
+    let release = |object: Value, name: &str| labelled(object, json!({ "app.kubernetes.io/instance": name }));
+    let beside =
+        |pod: Value| Dump::of([release(service(), "blue"), release(web(0), "blue"), pod]).published();
+    beside(release(web(1), "blue")).expect("Healthy", &[]);
+    assert_has(&beside(release(web(1), "green")).expect("Healthy", &["MixedPods"]), &["instance=green"]);
+    let job = labelled(web(1), json!({ "batch.kubernetes.io/job-name": "migrate" }));
+    assert_has(&beside(job).expect("Healthy", &["MixedPods"]), &["a Job's"]);
+}
+
+#[test]
+fn peers_need_the_right_service_name_and_to_be_published() {
+    let named = |name: &str| {
+        Dump::of([headless(), web(0), workload("StatefulSet", json!({ "serviceName": name }))]).published()
+    };
+    named("web").expect("Healthy", &[]);
+    named("web-peers").expect("Healthy", &["OtherServiceName"]);
+
+    let peers = |service: Value| Dump::of([service, unready(web(0)), unready(web(1))]).published();
+    peers(headless()).expect("NotServing", &["PodNotReady", "PeersNotPublished"]);
+    let published = with(headless(), json!({ "spec": { "publishNotReadyAddresses": true } }));
+    peers(published).expect("Healthy", &["PodNotReady"]);
+}
+
+#[test]
+fn the_sweep_shows_a_wrong_numeric_target_port() {
+    let sweep = |port: u16| {
+        let containers = json!([{ "name": "main", "ports": [{ "containerPort": port }] }]);
+        let dump = Dump::of([service(), with(web(0), json!({ "spec": { "containers": containers } }))]);
+        run(&["explain", "-f-"], dump.published().text()).out
+    };
+    assert_eq!(sweep(8080), "0 of 1 Service have a problem.\n");
+    assert_has(
+        &sweep(3000),
+        &["1 more may have one", "it declares 3000/TCP, and not the targetPort 8080/TCP"],
+    );
+}

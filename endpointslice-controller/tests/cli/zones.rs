@@ -1,0 +1,99 @@
+//! `zones`, and what `explain` says of hints and drains.
+
+use serde_json::{Value, json};
+
+use crate::dump::{Dump, node, pod, service, with};
+use crate::program::{assert_has, run};
+
+/// `web` with so many Pods in each of three equal zones.
+fn spread(service: Value, counts: [usize; 3]) -> Dump {
+    let zones = ["a", "b", "c"].into_iter().zip(counts).flat_map(|(zone, count)| vec![zone; count]);
+    Dump::of([node("b"), node("c"), service]).and(zones.enumerate().map(|(at, zone)| pod("web", at, zone)))
+}
+
+fn close() -> Value {
+    with(service(), json!({ "spec": { "trafficDistribution": "PreferClose" } }))
+}
+
+fn bounded(service: Value, bound: &str) -> Value {
+    with(
+        service,
+        json!({ "metadata": { "annotations": { "endpointslice-controller/max-zone-overload": bound } } }),
+    )
+}
+
+/// The crossing share and the overload, in whole percent.
+fn figures(outcome: &Value) -> [f64; 2] {
+    ["crossing", "overload"].map(|figure| (100.0 * outcome[figure].as_f64().unwrap()).round())
+}
+
+#[test]
+fn it_compares_the_choices_with_what_is_published() {
+    let dump = spread(close(), [1, 5, 4]).published();
+    let web = &dump.json(&["zones"])["services"][0];
+    assert_eq!(figures(&web["now"]), [0.0, 233.0]);
+    assert_eq!((&web["now"], &web["now"]["hottestPod"]), (&web["preferSameZone"], &json!("web-0")));
+    assert_eq!(figures(&web["noHints"]), [67.0, 0.0]);
+    assert_eq!(figures(&web["bounded"]), [22.0, 11.0]);
+    assert_has(
+        &run(&["zones", "-f-"], dump.text()).out,
+        &["Ready Pods: a 1, b 5, c 4", "+233% ████████████", "Bound of 20%", "not measured bytes"],
+    );
+}
+
+#[test]
+fn it_says_when_auto_turns_itself_off() {
+    let web = &spread(service(), [4, 4, 3]).json(&["zones"])["services"][0];
+    assert_eq!((figures(&web["auto"]), web["auto"]["off"].is_string()), ([67.0, 0.0], true));
+    assert_eq!(figures(&web["bounded"])[0], 8.0);
+}
+
+#[test]
+fn the_worst_service_comes_first() {
+    let even = with(close(), json!({ "metadata": { "name": "even", "uid": "even" } }));
+    let services = spread(service(), [2, 2, 2]).and([even]).published().json(&["zones"])["services"].take();
+    assert_eq!([&services[0]["name"], &services[1]["name"]], ["web", "even"]);
+}
+
+#[test]
+fn flags_name_the_clients_and_the_bound() {
+    let dump = spread(service(), [2, 2, 2]).and([pod("gateway", 50, "a")]);
+    let with_bound = |bound: &str| {
+        dump.json(&["zones", "--client-selector=app=gateway", "--max-zone-overload", bound])["services"][0]
+            .take()
+    };
+    let web = with_bound("20%");
+    assert_eq!((&web["clientPods"], figures(&web["preferSameZone"])), (&json!(1), [0.0, 200.0]));
+    assert_eq!(figures(&web["bounded"]), [60.0, 20.0]);
+    assert_eq!(figures(&with_bound("100%")["bounded"]), [33.0, 100.0]);
+    assert_eq!(run(&["zones", "-f-", "--max-zone-overload=1%"], dump.text()).status, 2);
+}
+
+#[test]
+fn a_drain_is_previewed_with_the_rule_of_half() {
+    let dump = spread(service(), [1, 6, 3]).published();
+    let preview = |zone: &str| dump.json(&["zones", "--drain", zone])["services"][0]["drain"].take();
+    assert_eq!(preview("c"), json!({ "drained": 3, "kept": 0 }));
+    assert_eq!(preview("b"), json!({ "drained": 0, "kept": 6 }));
+    assert_has(&run(&["zones", "-f-", "--drain=d"], dump.text()).err, &["neither a zone nor a Node"]);
+}
+
+#[test]
+fn explain_reports_a_hot_pod_and_an_annotation_without_effect() {
+    spread(close(), [3, 3, 3]).published().expect("Healthy", &[]);
+    let hot = spread(close(), [1, 5, 4]).published();
+    assert_has(&hot.expect("Degraded", &["HotPod"]), &["web-0", "3.3 times"]);
+    spread(bounded(close(), "20%"), [1, 5, 4]).published().expect("Healthy", &[]);
+    // The slices are still kube-controller-manager's.
+    let annotated = with(bounded(close(), "20%"), json!({ "metadata": { "resourceVersion": "2" } }));
+    hot.and([annotated]).expect("Degraded", &["HotPod", "ZoneSettingsIgnored"]);
+    spread(bounded(service(), "lots"), [1, 1, 1]).published().expect("Degraded", &["InvalidZoneSettings"]);
+}
+
+#[test]
+fn explain_shows_a_drain_and_its_refusal() {
+    let taint = json!({ "key": "endpointslice-controller/drain", "value": "zone", "effect": "NoSchedule" });
+    let drained = with(node("a"), json!({ "spec": { "taints": [taint] } }));
+    spread(service(), [1, 1, 1]).and([drained.clone()]).published().expect("Healthy", &["Drained"]);
+    spread(service(), [3, 1, 1]).and([drained]).published().expect("Healthy", &["NotDrained"]);
+}
