@@ -5,8 +5,7 @@
 //! ```
 
 use anyhow::bail;
-use endpointslice_controller::endpointslice_core::{Endpoint, Port, SliceSet};
-use endpointslice_controller::{kube, sync_slices};
+use endpointslice_controller::{Endpoint, Port, SliceSet, kube, sync_slices};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
@@ -19,7 +18,11 @@ async fn main() -> anyhow::Result<()> {
     let desired = addresses.iter().map(|address| (Endpoint::new(address), [port.clone()].into()));
 
     let report = sync_slices(&kube::Client::try_default().await?, &set, desired).await?;
-    report.writes.iter().for_each(|write| println!("{} {}: {}", write.verb, write.slice.name, write.reason));
-    report.rejected.iter().for_each(|rejected| eprintln!("{rejected}"));
+    for write in &report.writes {
+        println!("{} {}: {}", write.verb, write.slice.name, write.reason);
+    }
+    for rejected in &report.rejected {
+        eprintln!("{rejected}");
+    }
     Ok(())
 }

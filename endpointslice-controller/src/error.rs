@@ -1,3 +1,4 @@
+use endpointslice_core::publisher::{OtherPorts, SetRef};
 use endpointslice_core::{ConversionError, Name, Rejected, SettingsError, Verb};
 
 /// Why slices could not be brought up to date. The writes made so far were safe.
@@ -8,7 +9,7 @@ pub enum Error {
     #[error("cannot list the EndpointSlices")]
     List(#[source] Box<kube::Error>),
     /// A write failed.
-    #[error("cannot {verb} EndpointSlice {slice}")]
+    #[error("cannot {verb} EndpointSlice {slice}{}", naming(left_out))]
     #[non_exhaustive]
     Write {
         /// The kind of write.
@@ -38,10 +39,35 @@ pub enum Error {
     /// An endpoint cannot be published.
     #[error(transparent)]
     Rejected(#[from] Rejected),
+    /// A `put` would have dropped ports of an endpoint with no target.
+    #[error(transparent)]
+    OtherPorts(#[from] OtherPorts),
+    /// The set is no longer written, since the garbage collector would delete its slices.
+    #[error(
+        "the set's owner is gone, so its slices would be deleted again: declare the set with a live owner"
+    )]
+    OwnerGone,
     /// The handle's set has been removed.
     #[error("the set has been removed")]
     SetRemoved,
     /// The publisher's driver has ended, or was dropped.
     #[error("the publisher's driver has stopped")]
     Stopped,
+    /// The driver ended before the changes to these sets were stored.
+    #[error("the driver stopped before it had stored the changes to {}", list(.0.iter()))]
+    Unfinished(Vec<SetRef>),
+    /// One of the driver's tasks panicked or was cancelled, for this cause.
+    #[error("the publisher's driver has crashed: {0}")]
+    Crashed(String),
+}
+
+fn naming(left_out: &[Rejected]) -> String {
+    if left_out.is_empty() {
+        return String::new();
+    }
+    format!(", so it leaves out {}", list(left_out.iter().map(|rejected| &rejected.endpoint)))
+}
+
+fn list(items: impl Iterator<Item = impl ToString>) -> String {
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -14,16 +14,24 @@ mod driver;
 mod error;
 #[cfg(feature = "bin")]
 mod program;
+#[cfg(feature = "runtime")]
+mod publishing;
 mod sync;
 #[cfg(feature = "runtime")]
 mod wire;
 
-#[cfg(feature = "runtime")]
-pub use driver::{Driver, Publishing, PublishingBuilder, SetHandle};
+pub use endpointslice_core::publisher::{Cleanup, Config, SetRef, Status};
+pub use endpointslice_core::{
+    Conditions, Endpoint, Hints, Port, Ports, Protocol, Rejected, Slice, SliceSet, Target,
+};
 pub use error::Error;
 #[cfg(feature = "bin")]
 #[doc(hidden)]
 pub use program::run;
+#[cfg(feature = "runtime")]
+pub use publishing::{
+    Driver, Event, EventKind, Figures, Health, Memory, Publishing, PublishingBuilder, SetHandle,
+};
 pub use sync::{OwnedBy, Report, remove_slices, sync_slices};
 pub use {endpointslice_core, k8s_openapi, kube};
 

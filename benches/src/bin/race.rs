@@ -1,4 +1,4 @@
-//! `cargo race`: see docs/performance.md.
+//! `cargo race`: see benches/README.md.
 
 use clap::Parser;
 

@@ -6,6 +6,7 @@ mod error;
 #[cfg(feature = "bin")]
 mod json;
 mod list;
+mod owner;
 mod paths;
 mod retry_log;
 mod watch;
@@ -20,6 +21,7 @@ pub use error::Error;
 #[cfg(feature = "bin")]
 pub use json::{JsonCollection, WithMetadata};
 pub use list::{Lister, current_version};
+pub use owner::{OwnerLookup, OwnerState};
 pub use paths::Collection;
 #[cfg(feature = "bin")]
 pub use paths::is_object_name;

@@ -9,17 +9,17 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{Id, JoinError, JoinSet};
 
 use super::catch_up::CatchUp;
-use super::fitness::{Fitness, Health};
+use super::fitness::{Fitness, Troubles};
 use super::lanes::Lanes;
 use super::leadership::Leadership;
 use super::machine::Machine;
 use super::rate_limit::{RateLimit, Tokens};
 use super::watcher::{self, Input, Message, WatchControl};
-use super::worker::{Done, Worker};
+use super::worker::{Done, OwnerCheck, Worker};
 use crate::api::{Api, Collection};
 use crate::wire::Resource;
 
-/// How long writes in flight get to finish on exit. It leaves time to release the Lease in a Pod's grace period.
+/// How long writes get to finish on exit. It leaves time to release the Lease in a Pod's grace period.
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// Watch events that may wait. Beyond that the watches stop reading, which holds back the server.
 const INPUT_CAPACITY: usize = 128;
@@ -36,8 +36,7 @@ pub struct Settings {
     pub workers: usize,
     pub rate_limit: Option<RateLimit>,
     pub strip_managed_fields: bool,
-    /// Whether each set's owner is its Service, which is then read before a slice of another owner is replaced.
-    pub checks_service: bool,
+    pub owner_check: OwnerCheck,
     pub audit_period: Duration,
 }
 
@@ -50,7 +49,7 @@ pub struct ControlLoop<M: Machine> {
     control: watch::Sender<WatchControl>,
     leadership: watch::Receiver<Leadership>,
     lanes: Lanes,
-    health: Health,
+    troubles: Troubles,
     fitness: watch::Sender<Fitness>,
     watching: Vec<Resource>,
     catch_up: CatchUp,
@@ -68,18 +67,13 @@ impl<M: Machine> ControlLoop<M> {
     pub fn new(machine: M, api: Api, settings: Settings, leadership: watch::Receiver<Leadership>) -> Self {
         Self {
             machine,
-            worker: Worker {
-                api,
-                leadership: leadership.clone(),
-                strip_managed_fields: settings.strip_managed_fields,
-                checks_service: settings.checks_service,
-            },
+            worker: Worker::new(api, leadership.clone(), settings.strip_managed_fields, settings.owner_check),
             in_flight: JoinSet::new(),
             tokens: Tokens::new(settings.rate_limit, Instant::now()),
             control: watch::Sender::default(),
             leadership,
             lanes: Lanes::new(settings.workers, settings.rate_limit),
-            health: Health::new(Instant::now()),
+            troubles: Troubles::new(Instant::now()),
             fitness: watch::Sender::default(),
             watching: Vec::new(),
             catch_up: CatchUp::default(),
@@ -92,60 +86,83 @@ impl<M: Machine> ControlLoop<M> {
         self.fitness.subscribe()
     }
 
-    /// Runs until `stop`, then lets the writes in flight finish. It fails only if one of its tasks dies.
+    /// Runs until `stop`, then lets the last writes finish, and returns the machine. It fails only if one of its tasks dies.
     pub async fn run(
         mut self,
         mut commands: mpsc::Receiver<M::Command>,
         stop: impl Future<Output = ()>,
-    ) -> Result<(), JoinError> {
+    ) -> Result<M, JoinError> {
         let (sender, mut inputs) = mpsc::channel(INPUT_CAPACITY);
         let Settings { namespace, managed_by, audit_period, .. } = &self.settings;
         let collection =
             |&resource: &Resource| Collection::new(resource, namespace.as_deref()).managed_by(managed_by);
         let collections = M::RESOURCES.iter().map(collection).collect();
         let mut watchers =
-            watcher::spawn_all(&self.worker.api, collections, *audit_period, &sender, &self.control);
+            watcher::spawn_all(self.worker.api(), collections, *audit_period, &sender, &self.control);
 
         let mut stop = pin!(stop);
         let mut timer = pin!(tokio::time::sleep(IDLE));
         let mut armed = None;
         let mut new_inputs = Vec::new();
         let mut new_commands = Vec::new();
-        loop {
-            let deadline = self.advance(Instant::now());
+        let mut drain_limit = None;
+        let limit = loop {
+            let now = Instant::now();
+            if let Some(limit) = drain_limit
+                && (limit <= now || !self.leadership.borrow().holds() || !self.machine.has_last_writes(now))
+            {
+                break limit;
+            }
+            let deadline = self.advance(now).into_iter().chain(drain_limit).min();
             if deadline != armed || timer.is_elapsed() {
-                timer.as_mut().reset(deadline.unwrap_or_else(|| Instant::now() + IDLE).into());
+                timer.as_mut().reset(deadline.unwrap_or(now + IDLE).into());
                 armed = deadline;
             }
             // In no fixed order, so that a flood on one channel starves no other.
             tokio::select! {
-                            () = &mut stop => break,
-                            Some(done) = self.in_flight.join_next_with_id() => self.finish(Instant::now(), done?),
-                            Some(Err(died)) = watchers.join_next() => return Err(died),
-                            Ok(()) = self.leadership.changed() => {}
-                            1.. = commands.recv_many(&mut new_commands, BATCH) => {
-                                let now = Instant::now();
-                                for command in new_commands.drain(..) {
-            self.machine.handle_command(now, command);
+                () = &mut stop, if drain_limit.is_none() => drain_limit = Some(self.begin_to_stop(&mut commands)),
+                Some(done) = self.in_flight.join_next_with_id() => self.finish(Instant::now(), done?),
+                Some(Err(died)) = watchers.join_next() => return Err(died),
+                Ok(()) = self.leadership.changed() => {}
+                1.. = commands.recv_many(&mut new_commands, BATCH) => self.take_commands(&mut new_commands),
+                1.. = inputs.recv_many(&mut new_inputs, BATCH) => self.take_inputs(&mut new_inputs),
+                () = &mut timer => {}
             }
-                            }
-                            1.. = inputs.recv_many(&mut new_inputs, BATCH) => {
-                                let now = Instant::now();
-                                for input in new_inputs.drain(..) {
-            self.take(now, input);
-            }
-                            }
-                            () = &mut timer => {}
-                        }
-        }
-        let limit = tokio::time::Instant::now() + DRAIN_LIMIT;
-        while let Ok(Some(done)) = tokio::time::timeout_at(limit, self.in_flight.join_next_with_id()).await {
+        };
+        while let Ok(Some(done)) =
+            tokio::time::timeout_at(limit.into(), self.in_flight.join_next_with_id()).await
+        {
             self.finish(Instant::now(), done?);
         }
         self.role = Role::Standby;
         self.report_fitness(Instant::now());
         self.machine.flush(Instant::now());
-        Ok(())
+        Ok(self.machine)
+    }
+
+    /// Takes the commands that were already sent, and no more. Says until when writes may go on.
+    fn begin_to_stop(&mut self, commands: &mut mpsc::Receiver<M::Command>) -> Instant {
+        let now = Instant::now();
+        commands.close();
+        while let Ok(command) = commands.try_recv() {
+            self.machine.handle_command(now, command);
+        }
+        self.machine.handle_stop(now);
+        now + DRAIN_LIMIT
+    }
+
+    fn take_commands(&mut self, commands: &mut Vec<M::Command>) {
+        let now = Instant::now();
+        for command in commands.drain(..) {
+            self.machine.handle_command(now, command);
+        }
+    }
+
+    fn take_inputs(&mut self, inputs: &mut Vec<Message>) {
+        let now = Instant::now();
+        for input in inputs.drain(..) {
+            self.take(now, input);
+        }
     }
 
     /// Does all that is due, and says when more will be.
@@ -212,7 +229,7 @@ impl<M: Machine> ControlLoop<M> {
                 self.catch_up.note_written(stored.resource_version.unwrap_or_default());
             }
             let has_failed = matches!(done.outcome, Outcome::Failed | Outcome::Throttled(_));
-            self.health
+            self.troubles
                 .note_write(now, has_failed && done.error.as_ref().is_some_and(|it| it.code() != Some(429)));
         }
         self.lanes.end(now, task, if is_futile { done.calls } else { 0 });
@@ -223,11 +240,11 @@ impl<M: Machine> ControlLoop<M> {
     fn report_fitness(&mut self, now: Instant) -> Option<Instant> {
         let before = *self.fitness.borrow();
         let mut fitness = *self.fitness.borrow();
-        let deadline = self.health.judge(now, &mut fitness);
+        let deadline = self.troubles.judge(now, &mut fitness);
         fitness.is_writing = self.role != Role::Standby || !self.in_flight.is_empty();
         if fitness.is_writing != before.is_writing {
             fitness.reached = if fitness.is_writing { None } else { self.catch_up.reached() };
-            self.health.note_write(now, false);
+            self.troubles.note_write(now, false);
         }
         if fitness.is_blind != before.is_blind {
             self.machine.handle_blind(fitness.is_blind);
@@ -240,7 +257,7 @@ impl<M: Machine> ControlLoop<M> {
 
     fn take(&mut self, now: Instant, message: Message) {
         self.catch_up.note(&message);
-        self.health.note_input(now, &message);
+        self.troubles.note_input(now, &message);
         let Message { resource, input, .. } = message;
         match &input {
             Input::Put(_) | Input::Delete(_) => return self.machine.handle_input(now, input),
@@ -255,6 +272,6 @@ impl<M: Machine> ControlLoop<M> {
         if self.machine.is_synced() && !was_synced {
             tracing::info!("caches are complete");
         }
-        self.health.note_sight(now, self.machine.is_synced() && self.watching.len() == M::RESOURCES.len());
+        self.troubles.note_sight(now, self.machine.is_synced() && self.watching.len() == M::RESOURCES.len());
     }
 }

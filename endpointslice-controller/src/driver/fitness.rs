@@ -18,6 +18,8 @@ const FAILURE_MEMORY: Duration = Duration::from_secs(60);
 pub struct Fitness {
     /// The caches are complete and all watches are up.
     pub can_see: bool,
+    /// That has been so at some time.
+    pub has_seen: bool,
     /// That has not been so for a while.
     pub is_blind: bool,
     /// For a while no write has reached storage or admission.
@@ -28,7 +30,8 @@ pub struct Fitness {
     pub reached: Option<Versions>,
 }
 
-pub struct Health {
+/// What has gone wrong lately, from which the [`Fitness`] follows.
+pub struct Troubles {
     sees_since: Option<Instant>,
     listing: [bool; Resource::ALL.len()],
     /// Since the trouble began.
@@ -40,7 +43,7 @@ pub struct Health {
     failures: Option<(Instant, Instant)>,
 }
 
-impl Health {
+impl Troubles {
     pub fn new(now: Instant) -> Self {
         Self {
             sees_since: None,
@@ -99,6 +102,7 @@ impl Health {
         }
         self.failures.take_if(|(_, last)| *last + FAILURE_MEMORY <= now);
         fitness.can_see = self.sees_since.is_some();
+        fitness.has_seen = self.has_seen;
         fitness.is_blind = self.is_blind;
         fitness.cannot_write = self.failures.is_some_and(|(first, last)| last - first >= GRACE);
         let forgotten = self.failures.map(|(_, last)| last + FAILURE_MEMORY);
@@ -117,11 +121,11 @@ mod tests {
     fn blindness(sight: &str) -> String {
         let start = Instant::now();
         let mut fitness = Fitness::default();
-        let mut health = Health::new(start);
+        let mut troubles = Troubles::new(start);
         let mut after = |(second, sight): (usize, char)| {
             let now = start + Duration::from_secs(second as u64);
-            health.note_sight(now, sight == '+');
-            health.judge(now, &mut fitness);
+            troubles.note_sight(now, sight == '+');
+            troubles.judge(now, &mut fitness);
             if fitness.is_blind { 'B' } else { '.' }
         };
         sight.chars().enumerate().map(&mut after).collect()
@@ -132,7 +136,7 @@ mod tests {
         for fails in [false, true] {
             let start = Instant::now();
             let mut fitness = Fitness::default();
-            let mut health = Health::new(start);
+            let mut troubles = Troubles::new(start);
             for second in 0..60 {
                 let input = match second {
                     0 | 3 => Input::ListStarted(Resource::Pod),
@@ -140,8 +144,8 @@ mod tests {
                     _ => Input::Put(Object::Pod(Pod::default())),
                 };
                 let now = start + Duration::from_secs(second);
-                health.note_input(now, &Message { resource: Resource::Pod, version: 0, input });
-                health.judge(now, &mut fitness);
+                troubles.note_input(now, &Message { resource: Resource::Pod, version: 0, input });
+                troubles.judge(now, &mut fitness);
             }
             assert_eq!(fitness.is_blind, fails);
         }

@@ -12,7 +12,7 @@ use tokio::task::Id;
 use super::rate_limit::RateLimit;
 
 /// A request that takes longer is taken to hang.
-pub const STALLED: Duration = Duration::from_millis(100);
+const STALLED: Duration = Duration::from_millis(100);
 /// Retries that come to nothing get one part in this many of the rate limit.
 const RETRY_SHARE: f64 = 4.0;
 const UNLIMITED_SPACING: Duration = Duration::from_millis(20);

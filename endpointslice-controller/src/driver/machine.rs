@@ -20,6 +20,12 @@ pub trait Machine {
     fn handle_leading(&mut self, _leading: bool) {}
     /// Its watches have been down for a while, or are steady again.
     fn handle_blind(&mut self, _blind: bool) {}
+    /// The process is about to end, and no more commands come.
+    fn handle_stop(&mut self, _now: Instant) {}
+    /// Whether it then has writes to start that no successor would make.
+    fn has_last_writes(&mut self, _now: Instant) -> bool {
+        false
+    }
     fn is_synced(&self) -> bool;
     fn poll_ready(&mut self, now: Instant, room: &Room) -> bool;
     fn poll_request(&mut self, now: Instant, room: &Room) -> Option<Request>;

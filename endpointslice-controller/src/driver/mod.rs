@@ -7,29 +7,24 @@
 //! ```
 
 mod audit;
-mod builder;
 mod catch_up;
 mod control_loop;
 mod fitness;
-mod handle;
 mod inventory;
 mod lanes;
 mod leadership;
 mod machine;
 mod rate_limit;
-mod sets;
 mod watcher;
 mod worker;
 
-pub use builder::{Driver, PublishingBuilder};
-pub use handle::{Publishing, SetHandle};
+pub use audit::AUDIT_PERIOD;
+pub use control_loop::{ControlLoop, Settings};
+pub use fitness::Fitness;
+pub use leadership::{Leadership, Predecessor};
+pub use machine::Machine;
+pub use rate_limit::{RateLimit, Unit};
+pub use watcher::Input;
+pub use worker::{Done, OwnerCheck};
 #[cfg(feature = "bin")]
-pub use {
-    control_loop::{ControlLoop, Settings},
-    fitness::Fitness,
-    leadership::{Leadership, Predecessor, Versions},
-    machine::Machine,
-    rate_limit::{RateLimit, Tokens, Unit},
-    watcher::Input,
-    worker::Done,
-};
+pub use {leadership::Versions, rate_limit::Tokens};

@@ -9,18 +9,28 @@ use tokio::sync::watch;
 
 use super::leadership::Leadership;
 use crate::admission::{self, DryRun};
-use crate::api::{self, Api, Call, Collection, Verb};
+use crate::api::{self, Api, Call, Collection, OwnerLookup, OwnerState, Verb};
 use crate::wire::{self, Resource};
 
 /// A worker that finds the server away rests this long. With no rate limit, nothing else would slow the retries.
 const REST: Duration = Duration::from_millis(200);
 
+/// When a set's owner is read before a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OwnerCheck {
+    /// The owner is the set's Service, which is watched. It is read before a slice of another owner is replaced.
+    Service,
+    /// The owner is of any kind. It is read before a deleted slice is created again.
+    AnyKind,
+}
+
 #[derive(Clone)]
 pub struct Worker {
-    pub api: Api,
-    pub leadership: watch::Receiver<Leadership>,
-    pub strip_managed_fields: bool,
-    pub checks_service: bool,
+    api: Api,
+    leadership: watch::Receiver<Leadership>,
+    strip_managed_fields: bool,
+    owner_check: OwnerCheck,
+    owners: OwnerLookup,
 }
 
 /// A request that has ended.
@@ -32,10 +42,36 @@ pub struct Done {
     pub calls: u32,
     /// The size of the slice that a write has sent to each watcher.
     pub bytes: usize,
+    /// What [`OwnerCheck::AnyKind`] found, if it looked. No write was made for an owner that is gone.
+    pub owner: Option<OwnerState>,
+}
+
+impl Done {
+    /// A request that ended with no word from the server.
+    pub fn new(request: Request, outcome: Outcome) -> Self {
+        Self { request, outcome, error: None, calls: 1, bytes: 0, owner: None }
+    }
 }
 
 impl Worker {
+    pub fn new(
+        api: Api,
+        leadership: watch::Receiver<Leadership>,
+        strip_managed_fields: bool,
+        owner_check: OwnerCheck,
+    ) -> Self {
+        Self { api, leadership, strip_managed_fields, owner_check, owners: OwnerLookup::default() }
+    }
+
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
     pub async fn perform(self, request: Request) -> Done {
+        let owner = self.look_for_owner(&request).await;
+        if owner == Some(OwnerState::Gone) {
+            return Done { owner, ..Done::new(request, Outcome::Failed) };
+        }
         let ((mut outcome, bytes), error) = match self.attempt(&request).await {
             Ok(answer) => (answer, None),
             Err(error) => ((meaning(&error), 0), Some(error)),
@@ -58,7 +94,17 @@ impl Worker {
             }
             _ => {}
         }
-        Done { request, outcome, error, calls, bytes }
+        Done { request, outcome, error, calls, bytes, owner }
+    }
+
+    /// A slice that someone deleted may have gone to the garbage collector, which would delete the next one too.
+    async fn look_for_owner(&self, request: &Request) -> Option<OwnerState> {
+        let Action::Write(write) = request.action() else { return None };
+        if self.owner_check != OwnerCheck::AnyKind || write.verb != WriteVerb::Create || !request.is_repair()
+        {
+            return None;
+        }
+        Some(self.owners.state(&self.api, &write.slice.namespace, write.slice.owners.first()?).await)
     }
 
     async fn dry_run(&self, verb: WriteVerb, slice: Slice) -> DryRun {
@@ -84,7 +130,10 @@ impl Worker {
             }
             Action::Write(write) => write,
         };
-        if self.checks_service && request.replaces_owner() && !self.is_current(&request.set().into()).await? {
+        if self.owner_check == OwnerCheck::Service
+            && request.replaces_owner()
+            && !self.is_current(&request.set().into()).await?
+        {
             return Ok((Outcome::Failed, 0));
         }
         let call = self.call_for(write, &slices);

@@ -17,7 +17,7 @@ use run::converge;
 /// It reads the slices from the API server, not from a cache, and new slices get names that follow from the set.
 /// So it is safe to call again at once, from two tasks, or after an answer was lost.
 ///
-/// It needs leave to list, create, update and delete EndpointSlices in the set's namespace.
+/// It needs permission to list, create, update and delete EndpointSlices in the set's namespace.
 ///
 /// # Errors
 /// The first call that fails. A conflict with another writer is first met by planning again, several times. After a

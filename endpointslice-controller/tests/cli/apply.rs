@@ -130,7 +130,7 @@ fn a_second_protocol_on_one_number_does_not_arrive() {
     let first = format!(
         "kind: Service\nmetadata: {{name: web}}\nspec: {{selector: {{app: web}}, ports: [{tcp}]}}\n---\n"
     );
-    let pod = "kind: Pod\nmetadata: {name: a, labels: {app: web}}\nstatus: {podIP: 10.0.0.1}\n---\n";
+    let pod = "kind: Pod\nmetadata: {name: a, labels: {app: web}}\nspec: {nodeName: node}\nstatus: {podIP: 10.0.0.1}\n---\n";
     let both = format!("ports: [{tcp}, {{name: udp, port: 443, protocol: UDP}}]");
     let ports =
         |before: &str| slices(&apply(&format!("{pod}{before}"), &both))[0]["ports"].as_array().unwrap().len();
@@ -147,7 +147,7 @@ fn helms_services_are_merged_as_helm_does_and_its_hooks_are_passed_over() {
     stored["metadata"]["annotations"] = json!({ "meta.helm.sh/release-name": "shop" });
     let pod = |name: &str, annotations: &str| {
         format!(
-            "kind: Pod\nmetadata: {{name: {name}, labels: {{app: web}}, annotations: {{{annotations}}}}}\nstatus: {{podIP: 10.0.0.1}}\n---\n"
+            "kind: Pod\nmetadata: {{name: {name}, labels: {{app: web}}, annotations: {{{annotations}}}}}\nspec: {{nodeName: node}}\nstatus: {{podIP: 10.0.0.1}}\n---\n"
         )
     };
     let pods = pod("web-0", "") + &pod("web-test", "helm.sh/hook: test");

@@ -24,6 +24,7 @@ pub fn service() -> Value {
         "spec": {
             "selector": { "app": "web" },
             "clusterIP": "10.96.0.9",
+            "ipFamilies": ["IPv4"],
             "ports": [{ "name": "http", "port": 80, "targetPort": 8080 }],
         },
     })

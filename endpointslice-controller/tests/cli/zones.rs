@@ -45,7 +45,7 @@ fn it_compares_the_choices_with_what_is_published() {
 fn it_says_when_auto_turns_itself_off() {
     let web = &spread(service(), [4, 4, 3]).json(&["zones"])["services"][0];
     assert_eq!((figures(&web["auto"]), web["auto"]["off"].is_string()), ([67.0, 0.0], true));
-    assert_eq!(figures(&web["bounded"])[0], 8.0);
+    assert_eq!(figures(&web["bounded"])[0], 30.0);
 }
 
 #[test]

@@ -98,6 +98,14 @@ impl fmt::Display for Port {
 pub struct Ports(Arc<Box<[Port]>>);
 
 impl Ports {
+    /// Whether it has each of the `earlier` ports, whatever their application protocols.
+    pub(crate) fn keeps_all_of(&self, earlier: &Self) -> bool {
+        fn key(port: &Port) -> (&Name, Protocol, Option<u16>) {
+            (&port.name, port.protocol, port.number)
+        }
+        earlier.iter().all(|port| self.binary_search_by_key(&key(port), key).is_ok())
+    }
+
     pub(crate) fn has_other_users(&self) -> bool {
         Arc::strong_count(&self.0) > 1
     }

@@ -37,7 +37,10 @@ pub enum RejectionReason {
     #[error("a slice takes at most {MAX_PORTS} ports")]
     TooManyPorts,
     /// The same backend was given earlier with other contents or ports. The first one counts.
-    #[error("the same endpoint was given earlier with other contents or ports")]
+    #[error(
+        "the same endpoint was given earlier with other contents or ports: give each backend on one address a target of \
+         its own with `Endpoint::with_target`"
+    )]
     Repeated,
     /// An admission policy or webhook will not have it, and gave this message.
     #[error("{0}")]

@@ -43,6 +43,10 @@ impl HeldEndpoints {
         self.0.values().map(|held| held.since).min()
     }
 
+    pub(super) fn ports_of(&self, endpoint: &Endpoint) -> Option<&Ports> {
+        Some(&self.0.get(&Identity(endpoint.clone()))?.ports)
+    }
+
     /// Whether exactly this version is held back.
     pub(super) fn holds(&self, endpoint: &Endpoint, ports: &Ports) -> bool {
         let held = self.0.get(&Identity(endpoint.clone()));

@@ -306,6 +306,11 @@ impl Packer {
         self.held.versions()
     }
 
+    /// The ports that the source last gave the same backend as `endpoint`.
+    pub(crate) fn ports_of(&self, endpoint: &Endpoint) -> Option<&Ports> {
+        self.held.ports_of(endpoint).or_else(|| Some(self.families.wanted(endpoint)?.1))
+    }
+
     /// Whether the same backend as `endpoint` is wanted as ready.
     pub(crate) fn wants_ready(&self, endpoint: &Endpoint) -> bool {
         self.families.wanted(endpoint).is_some_and(|(wanted, _)| wanted.is_ready())

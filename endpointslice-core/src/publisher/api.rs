@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 
 use super::config::Config;
 use super::engine::{Engine, When};
-use super::id::SetId;
+use super::id::{SetId, SetRef};
 use super::notice::Notice;
 use super::progress::{Checkpoint, Progress};
 use super::request::{Outcome, Request, Room};
@@ -57,6 +57,23 @@ pub enum PutError {
     /// The API server would refuse it.
     #[error(transparent)]
     Rejected(#[from] Rejected),
+    /// It may be a second backend on one address, or a change of ports. Nothing was changed.
+    #[error(transparent)]
+    OtherPorts(#[from] OtherPorts),
+}
+
+/// An endpoint with no target was put without a port that the set has for its address.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[error(
+    "{endpoint} already has {ports}, which this would drop: give each backend on one address a target of its own with \
+     `Endpoint::with_target`, or call `change_ports` to replace the ports"
+)]
+pub struct OtherPorts {
+    /// The endpoint, as it was given.
+    pub endpoint: Endpoint,
+    /// The ports that the set has for it.
+    pub ports: Ports,
 }
 
 /// Gets the endpoints of many sets written, at a cost that follows each change and not the size of its set.
@@ -137,9 +154,31 @@ impl Publisher {
     /// Adds an endpoint, or replaces [the same backend](Endpoint).
     ///
     /// # Errors
+    /// If the endpoint has no target and would lose a port, since it may be another backend on the same address. Otherwise
+    /// as for [`change_ports`](Self::change_ports).
+    pub fn put_endpoint(
+        &mut self,
+        now: Instant,
+        id: SetId,
+        endpoint: Endpoint,
+        ports: Ports,
+    ) -> Result<(), PutError> {
+        if self.0.is_publishing(id)
+            && endpoint.target().is_none()
+            && let Some(known) = self.0.packer(id).ports_of(&endpoint.clone().regular())
+            && !ports.keeps_all_of(known)
+        {
+            return Err(OtherPorts { endpoint, ports: known.clone() }.into());
+        }
+        self.change_ports(now, id, endpoint, ports)
+    }
+
+    /// As [`put_endpoint`](Self::put_endpoint), and the backend may lose ports.
+    ///
+    /// # Errors
     /// If the set has been removed, or the API server would refuse the endpoint. An earlier version of it is then
     /// withdrawn, since it no longer says what is true.
-    pub fn put_endpoint(
+    pub fn change_ports(
         &mut self,
         now: Instant,
         id: SetId,
@@ -177,6 +216,29 @@ impl Publisher {
             Cleanup::Delete => self.0.remove(id),
             Cleanup::Keep => self.0.undeclare(id),
         }
+    }
+
+    /// Deletes the slices of every set that is not declared, and returns those sets. Call it once the slices
+    /// [are listed](Self::is_synced), and all sets that should stay are declared.
+    pub fn remove_undeclared(&mut self, now: Instant) -> Vec<SetRef> {
+        let mut removed = Vec::new();
+        for found in self.0.undeclared() {
+            // Labels from which no set can be built are not of our writing.
+            if let Ok(set) =
+                self.0.config().builder_for(&found.namespace, &found.service, found.identity.iter()).build()
+                && let Ok(Declared { id, .. }) = self.put_set(now, &set, [])
+            {
+                self.0.remove(id);
+                removed.push(SetRef { id, ..found });
+            }
+        }
+        removed
+    }
+
+    /// Makes every change that waits for the batch period or for pacing due now, as before a shutdown.
+    pub fn flush(&mut self, now: Instant) {
+        self.0.advance(now);
+        self.0.flush();
     }
 
     /// Takes what the list or the watch of slices says, in order.
@@ -240,6 +302,18 @@ impl Publisher {
     pub fn poll_progress(&mut self, now: Instant, id: SetId, checkpoint: Checkpoint) -> Progress {
         self.settle(now);
         self.0.progress(id, checkpoint)
+    }
+
+    /// How far each set has got with all its changes, among the sets that are declared or being deleted.
+    pub fn poll_all_progress(&mut self, now: Instant) -> impl Iterator<Item = (SetId, Progress)> {
+        self.settle(now);
+        let engine = &self.0;
+        engine.served().map(|id| (id, engine.progress(id, engine.checkpoint())))
+    }
+
+    /// The names of a set that is declared or being deleted.
+    pub fn describe(&self, id: SetId) -> Option<SetRef> {
+        self.0.describe(id)
     }
 
     /// Whether the slices have been listed in full.

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::model::{Name, Slice};
-use crate::set::{Scheme, SettingsError};
+use crate::set::{Scheme, SettingsError, SliceSet, SliceSetBuilder};
 
 /// A [`Publisher`](super::Publisher)'s settings.
 ///
@@ -29,7 +29,7 @@ pub struct Config {
     /// Decides the names of new slices and the jitter of delays. Give each process another.
     pub seed: u64,
     /// How long a withdrawal waits for its own set's create, which a webhook may hold up for seconds. After that the
-    /// set has two requests in flight. The default, `None`, is for as long as it takes.
+    /// set has two requests in flight. The default is 100 ms, and `None` is for as long as it takes.
     pub overtake_after: Option<Duration>,
     /// Whether each write replaces the trigger-time annotation, so that the cache need not keep it.
     pub(crate) sets_trigger_times: bool,
@@ -47,9 +47,39 @@ impl Config {
             small_slices: true,
             request_rate: 20.0,
             seed: 0,
-            overtake_after: None,
+            overtake_after: Some(Duration::from_millis(100)),
             sets_trigger_times: false,
         }
+    }
+
+    /// Starts on a set that fits these settings. `identity` has a value for each of [`Self::identity_labels`], in their order.
+    ///
+    /// # Errors
+    /// If it has more or fewer.
+    pub fn set_builder(
+        &self,
+        namespace: &str,
+        service: &str,
+        identity: &[&str],
+    ) -> Result<SliceSetBuilder, SettingsError> {
+        if identity.len() != self.identity_labels.len() {
+            return Err(SettingsError::IdentityValues(self.identity_labels.clone()));
+        }
+        Ok(self.builder_for(namespace, service, self.identity_labels.iter().zip(identity.iter().copied())))
+    }
+
+    pub(super) fn builder_for<'a>(
+        &self,
+        namespace: &str,
+        service: &str,
+        identity: impl Iterator<Item = (&'a Name, impl Into<Name>)>,
+    ) -> SliceSetBuilder {
+        let mut builder =
+            SliceSet::builder(namespace, service, &self.managed_by).service_label(&self.service_label);
+        for (key, value) in identity {
+            builder = builder.identity_label(key, value);
+        }
+        builder
     }
 
     pub(crate) fn scheme(&self) -> Result<Scheme, SettingsError> {

@@ -182,6 +182,12 @@ impl Engine {
         self.sets.edit(index).make_due(wait, &self.clock);
     }
 
+    pub(super) fn flush(&mut self) {
+        for index in self.sets.indexes() {
+            self.make_due(index, Duration::ZERO);
+        }
+    }
+
     /// While it is held, no request comes.
     pub(crate) fn hold(&mut self, held: bool) {
         let was_synced = self.is_synced();
@@ -408,6 +414,24 @@ impl Engine {
 
     pub(crate) fn is_synced(&self) -> bool {
         self.cache.is_complete() && !self.held
+    }
+
+    pub(super) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(super) fn served(&self) -> impl Iterator<Item = SetId> {
+        self.sets.iter().filter(|set| set.is_served()).map(SetState::id)
+    }
+
+    pub(super) fn describe(&self, id: SetId) -> Option<SetRef> {
+        self.sets.get(id).filter(|set| set.is_served()).map(SetState::reference)
+    }
+
+    /// The sets that have slices, and no source.
+    pub(super) fn undeclared(&self) -> Vec<SetRef> {
+        let found = self.sets.iter().filter(|set| !set.is_served() && set.packer().slice_count() > 0);
+        found.map(SetState::reference).collect()
     }
 
     pub(super) fn scheme(&self) -> &Scheme {

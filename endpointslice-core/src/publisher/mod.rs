@@ -23,7 +23,7 @@ mod sets;
 mod size;
 mod timers;
 
-pub use api::{Cleanup, Declared, Publisher, PutError, SliceEvent};
+pub use api::{Cleanup, Declared, OtherPorts, Publisher, PutError, SliceEvent};
 pub use config::Config;
 pub(crate) use engine::{Engine, When};
 pub use id::{SetId, SetRef};

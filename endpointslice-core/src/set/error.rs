@@ -41,6 +41,9 @@ pub enum SettingsError {
         "the set's managed-by value, Service label and identity label keys must be those of the publisher's Config"
     )]
     OtherPublisher,
+    /// The set was not given one value for each of these identity labels.
+    #[error("a set needs one value for each of the publisher's identity labels, which are {0:?}")]
+    IdentityValues(Vec<Name>),
 }
 
 pub(super) fn require(holds: bool, error: impl FnOnce() -> SettingsError) -> Result<(), SettingsError> {

@@ -65,6 +65,11 @@ impl SliceSet {
         &self.rules.namespace
     }
 
+    /// The owner of the slices, if they have one.
+    pub fn owner(&self) -> Option<&OwnerReference> {
+        self.rules.owner.as_ref()
+    }
+
     /// A label selector with which to list the set's slices.
     pub fn label_selector(&self) -> String {
         self.selector.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")

@@ -127,8 +127,14 @@ impl Simulation {
                     [Conditions::READY, Conditions::NOT_READY, Conditions::DRAINING][rng.usize(..3)];
                 let ports = if rng.u8(..5) == 0 { [Port::new("sql", 5433)].into() } else { ports };
                 let endpoint = endpoint.with_conditions(conditions);
-                source.endpoints.insert(number, (endpoint.clone(), ports.clone()));
-                id.map(|id| sets.publisher.put_endpoint(sets.now, id, endpoint, ports)).transpose().unwrap();
+                let earlier = source.endpoints.insert(number, (endpoint.clone(), ports.clone()));
+                if let Some(id) = id {
+                    let put = sets.publisher.put_endpoint(sets.now, id, endpoint.clone(), ports.clone());
+                    assert_eq!(put.is_err(), earlier.is_some_and(|(_, earlier)| earlier != ports), "{put:?}");
+                    if put.is_err() {
+                        sets.publisher.change_ports(sets.now, id, endpoint, ports).unwrap();
+                    }
+                }
             }
         }
         if id.is_none() {

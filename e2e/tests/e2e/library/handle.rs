@@ -2,31 +2,12 @@
 
 use anyhow::{Result, ensure};
 use e2e::{ControlPlane, eventually};
-use endpointslice_controller::endpointslice_core::publisher::{Cleanup, Config};
-use endpointslice_controller::endpointslice_core::{Conditions, Endpoint, Port, Ports, SliceSet, Verb};
-use endpointslice_controller::{Error, Publishing, PublishingBuilder};
-use kube::{Client, ResourceExt};
+use endpointslice_controller::endpointslice_core::Verb;
+use endpointslice_controller::{Cleanup, Conditions, Endpoint, Error, SliceSet};
+use kube::ResourceExt;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 
-fn machine(number: u32) -> (Endpoint, Ports) {
-    (Endpoint::new(e2e::pod_ip(number)), Ports::from([Port::new("sql", 5432)]))
-}
-
-fn set(service: &str) -> SliceSet {
-    SliceSet::builder("shop", service, "test").build().unwrap()
-}
-
-fn builder(client: Client) -> PublishingBuilder {
-    Publishing::builder(client, Config::new("test")).rate_limit(f64::INFINITY, 1)
-}
-
-/// The driver runs until the second value is dropped.
-fn start(builder: PublishingBuilder) -> Result<(Publishing, JoinSet<Result<(), Error>>)> {
-    let ((publishing, driver), mut task) = (builder.build()?, JoinSet::new());
-    task.spawn(driver.run(std::future::pending()));
-    Ok((publishing, task))
-}
+use super::fixtures::{builder, client_as, machine, set, start};
 
 /// The requests for slices that the API server has finished, of any verb but the watch.
 async fn requests(plane: &ControlPlane) -> Result<f64> {
@@ -106,9 +87,7 @@ async fn it_gates_repairs_removes_and_says_what_is_wrong() -> Result<()> {
     assert!(matches!(refused, Error::Write { verb: Verb::Create, .. }), "{refused:?}");
     assert!(format!("{:#}", anyhow::Error::from(refused)).contains("\"absent\" not found"));
 
-    let kubeconfig =
-        plane.write_kubeconfig("nobody", &plane.url(), serde_json::json!({"token": "nobody-token"}))?;
-    let (publishing, _task) = start(builder(kube::config::Kubeconfig::read_from(kubeconfig)?.try_into()?))?;
+    let (publishing, _task) = start(builder(client_as(&plane, "nobody-token")?))?;
     let denied = publishing.put_set(&set("database"), []).await?.published().await;
     assert!(matches!(denied, Err(Error::List(_))), "{denied:?}");
 

@@ -1,13 +1,44 @@
 //! The example operator, beside the main controller.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
-use e2e::{ControlPlane, Controller, cargo_build, eventually, node, pod, service};
+use e2e::{
+    ControlPlane, Controller, Metrics, Port, Process, Signal, cargo_build, eventually, node, pod, service,
+};
 use serde_json::{Value, json};
 
 const SAMPLE: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
     "/../endpointslice-controller/examples/external-machines/sample.yaml"
 );
+
+struct Replica {
+    process: Process,
+    port: Port,
+}
+
+impl Replica {
+    async fn start(plane: &ControlPlane, program: &Path) -> Result<Self> {
+        let port = Port::reserve()?;
+        let mut command = plane.sandbox().command(program);
+        command.env("KUBECONFIG", plane.kubeconfig()).env("MONITORING_ADDRESS", format!("127.0.0.1:{port}"));
+        let replica = Self { process: plane.sandbox().spawn(&mut command)?, port };
+        replica.process.wait_until("be ready", || replica.get("/readyz")).await?;
+        Ok(replica)
+    }
+
+    async fn get(&self, path: &str) -> Result<String> {
+        let client =
+            kube::Client::try_from(kube::Config::new(format!("http://127.0.0.1:{}", self.port).parse()?))?;
+        Ok(client.request_text(http::Request::get(path).body(Vec::new())?).await?)
+    }
+
+    async fn count(&self, figure: &str) -> Result<Option<f64>> {
+        Ok(Metrics::parse(self.get("/metrics").await?)?
+            .get(&format!("machinepool_slice_{figure}_total"), &[]))
+    }
+}
 
 async fn set_spec(plane: &ControlPlane, spec: Value) -> Result<String> {
     let patch = json!({ "spec": spec }).to_string();
@@ -41,7 +72,7 @@ async fn stored_counts(plane: &ControlPlane) -> Result<[usize; 3]> {
 }
 
 #[tokio::test]
-async fn a_machine_pool_grows_shrinks_and_is_deleted() -> Result<()> {
+async fn two_replicas_keep_a_machine_pool_as_it_grows_shrinks_and_is_deleted() -> Result<()> {
     let program = cargo_build("--example", "external-machines")?;
     let plane = ControlPlane::start().await?;
     let crd =
@@ -53,8 +84,9 @@ async fn a_machine_pool_grows_shrinks_and_is_deleted() -> Result<()> {
     shop.create_service(&service("web")).await?;
     let controller = Controller::ours(&plane).start().await?;
     eventually("the new kind", || plane.kubectl(&["apply", "-n", "shop", "-f", SAMPLE])).await?;
-    let _operator =
-        plane.sandbox().spawn(plane.sandbox().command(&program).env("KUBECONFIG", plane.kubeconfig()))?;
+    let leader = Replica::start(&plane, &program).await?;
+    leader.process.wait_for_line("elected").await?;
+    let standby = Replica::start(&plane, &program).await?;
     wait_for_counts(&plane, [2, 1, 1]).await?;
 
     for (bad, cause) in [
@@ -82,6 +114,30 @@ async fn a_machine_pool_grows_shrinks_and_is_deleted() -> Result<()> {
         ])
         .await?;
     wait_for_counts(&plane, [250, 250, 13]).await?;
+    leader.process.wait_for_line("to undo someone else's change").await?;
+    assert!(leader.count("repairs").await? > Some(0.0));
+
+    // A second pool vanishes while neither replica leads.
+    let sample = std::fs::read_to_string(SAMPLE)?.replace("database", "cache");
+    let sample = plane.sandbox().write("cache.yaml", sample)?;
+    plane.kubectl(&["apply", "-n", "shop", "-f", &sample.to_string_lossy()]).await?;
+    shop.wait_for_slices("cache", |slices| slices.len() == 1).await?;
+    assert_eq!(standby.count("writes").await?, Some(0.0));
+    standby.process.signal(Signal::STOP)?;
+    assert!(leader.process.stop(Signal::TERM).await?.success(), "{}", leader.process.log());
+    let no_finalizer = r#"{"metadata": {"finalizers": null}}"#;
+    plane
+        .kubectl(&["patch", "machinepool", "cache", "-n", "shop", "--type=merge", "-p", no_finalizer])
+        .await?;
+    plane.kubectl(&["delete", "machinepool", "cache", "-n", "shop"]).await?;
+    standby.process.signal(Signal::CONT)?;
+    shop.wait_for_slices("cache", |slices| slices.is_empty()).await?;
+    let has_written_once = || async {
+        ensure!(standby.count("writes").await? == Some(1.0), "it has not made exactly one write");
+        Ok(())
+    };
+    standby.process.wait_until("count the delete alone", has_written_once).await?;
+
     set_spec(&plane, machines(["192.0.2.1", "2001:db8::1", "127.0.0.1"].map(String::from).to_vec())).await?;
     wait_for_counts(&plane, [2, 2, 2]).await?;
     let rejected = plane

@@ -21,7 +21,7 @@ use super::election::Elector;
 use super::endpoints_object::{self, Keeper};
 use super::telemetry::{self, Events, Metrics, Reporter, Routes};
 use crate::api::{Api, Transport};
-use crate::driver::{self, ControlLoop, Leadership};
+use crate::driver::{self, ControlLoop, Leadership, OwnerCheck};
 use controller::Controller;
 use dry_run::DryRun;
 
@@ -105,7 +105,7 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
         workers: settings.workers,
         rate_limit: settings.rate_limit,
         strip_managed_fields: settings.strip_managed_fields,
-        checks_service: true,
+        owner_check: OwnerCheck::Service,
         audit_period: settings.audit_period,
     };
     let control_loop = ControlLoop::new(controller, api, driving, leadership.subscribe());
@@ -121,7 +121,7 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
         }
     };
     tokio::select! {
-        result = control_loop.run(commands, stop) => result.context("a task died")?,
+        result = control_loop.run(commands, stop) => drop(result.context("a task died")?),
         error = election => return Err(error),
         error = session.rejected_for_good() => return Err(error),
         ended = tasks.join_next() => return Err(anyhow!("a task died: {ended:?}")),

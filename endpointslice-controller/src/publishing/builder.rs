@@ -1,21 +1,20 @@
 //! Sets up a publisher and its driver.
 
 use std::num::NonZeroU32;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use endpointslice_core::Name;
 use endpointslice_core::publisher::{Config, Publisher};
 use tokio::sync::{mpsc, watch};
 
-use super::audit::AUDIT_PERIOD;
-use super::control_loop::{ControlLoop, Settings};
-use super::handle::Publishing;
-use super::lanes::STALLED;
-use super::leadership::{Leadership, Predecessor};
-use super::rate_limit::{RateLimit, Unit};
-use super::sets::{Command, Sets};
+use super::driver::Driver;
+use super::events::{Event, Events, Listener};
+use super::handle::{Backend, Publishing};
+use super::memory::Memory;
+use super::sets::Sets;
 use crate::Error;
 use crate::api::Api;
+use crate::driver::{AUDIT_PERIOD, OwnerCheck, RateLimit, Settings, Unit};
 
 /// Calls that may wait for the driver before their callers do.
 const COMMAND_CAPACITY: usize = 256;
@@ -29,21 +28,37 @@ pub struct PublishingBuilder {
     workers: usize,
     rate_limit: Option<(f64, u32)>,
     gate: Option<watch::Receiver<bool>>,
-}
-
-/// Does the work behind a [`Publishing`].
-#[must_use = "nothing is written until it runs"]
-pub struct Driver {
-    control_loop: ControlLoop<Sets>,
-    commands: mpsc::Receiver<Command>,
-    gate: Option<watch::Receiver<bool>>,
-    leadership: watch::Sender<Leadership>,
+    listener: Option<Listener>,
 }
 
 impl Publishing {
     /// Starts on a publisher for the sets that fit `config`. Its seed and its request rate are replaced.
     pub fn builder(client: kube::Client, config: Config) -> PublishingBuilder {
-        PublishingBuilder { client, config, namespace: None, workers: 5, rate_limit: None, gate: None }
+        PublishingBuilder {
+            client,
+            config,
+            namespace: None,
+            workers: 5,
+            rate_limit: None,
+            gate: None,
+            listener: None,
+        }
+    }
+
+    /// A handle for unit tests, with no cluster and no driver. Each call has stored its slices in the [`Memory`] when
+    /// it returns, whatever the batch period.
+    ///
+    /// # Errors
+    /// If the managed-by value or a label key is invalid.
+    pub fn in_memory(mut config: Config) -> Result<(Self, Memory), Error> {
+        config.batch_period = Duration::ZERO;
+        config.passive_change_delay = Duration::ZERO;
+        config.request_rate = RateLimit::request_rate(Some(RateLimit::DEFAULT));
+        let events = Events::new(None);
+        let figures = events.figures();
+        let memory =
+            Memory::new(Sets::new(Publisher::new(config.clone(), Instant::now())?, None, events, None));
+        Ok((Self::new(config, Backend::Memory(memory.clone()), figures), memory))
     }
 }
 
@@ -80,12 +95,20 @@ impl PublishingBuilder {
         self
     }
 
+    /// Has `listener` called for each write, repair, retry and refusal, and for a set whose owner is gone.
+    ///
+    /// It runs in the driver's loop, so it must not block. [`Publishing::figures`] has the totals.
+    pub fn on_event(mut self, listener: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Box::new(listener));
+        self
+    }
+
     /// Checks the settings. It does not connect yet.
     ///
     /// # Errors
     /// The first setting that cannot work.
     pub fn build(self) -> Result<(Publishing, Driver), Error> {
-        let Self { client, mut config, namespace, workers, rate_limit, gate } = self;
+        let Self { client, mut config, namespace, workers, rate_limit, gate, listener } = self;
         let rate_limit = match rate_limit.map(|(per_second, burst)| (per_second, NonZeroU32::new(burst))) {
             None => Some(RateLimit::DEFAULT),
             Some((per_second, Some(burst))) if per_second > 0.0 => {
@@ -102,67 +125,28 @@ impl PublishingBuilder {
         let managed_by = config.managed_by.clone();
         config.request_rate = RateLimit::request_rate(rate_limit);
         config.seed = fastrand::u64(..);
-        config.overtake_after.get_or_insert(STALLED);
         let api = Api::new(std::sync::Arc::new(client));
-        let sets = Sets::new(Publisher::new(config, Instant::now())?, namespace.clone(), api.clone());
+        let events = Events::new(listener);
+        let figures = events.figures();
+        let publisher = Publisher::new(config.clone(), Instant::now())?;
+        let sets = Sets::new(publisher, namespace.clone(), events, Some(api.clone()));
         let settings = Settings {
             managed_by,
             namespace,
             workers,
             rate_limit,
             strip_managed_fields: false,
-            checks_service: false,
+            owner_check: OwnerCheck::AnyKind,
             audit_period: AUDIT_PERIOD,
         };
-        let leadership =
-            watch::Sender::new(if gate.is_some() { Leadership::Standby } else { Leadership::Always });
-        let control_loop = ControlLoop::new(sets, api, settings, leadership.subscribe());
         let (sender, commands) = mpsc::channel(COMMAND_CAPACITY);
-        Ok((Publishing(sender), Driver { control_loop, commands, gate, leadership }))
-    }
-}
-
-impl Driver {
-    /// Watches and writes until `shutdown` ends, then gives the writes in flight up to 10 s. The slices stay.
-    ///
-    /// It needs a Tokio runtime with timers, and leave to get, list, watch, create, update and delete EndpointSlices.
-    /// Failures are retried, and logged through `tracing`.
-    ///
-    /// # Errors
-    /// [`Error::Stopped`], if one of its tasks has panicked or was cancelled.
-    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { control_loop, commands, gate, leadership } = self;
-        let follow_gate = async {
-            if let Some(mut gate) = gate {
-                gate.mark_changed();
-                while gate.changed().await.is_ok() {
-                    let elected = Leadership::Elected { until: None, predecessor: Predecessor::Unknown };
-                    leadership.send_replace(if *gate.borrow_and_update() {
-                        elected
-                    } else {
-                        Leadership::Standby
-                    });
-                }
-                leadership.send_replace(Leadership::Standby);
-            }
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            never = follow_gate => never,
-            result = control_loop.run(commands, shutdown) => result.map_err(|_| Error::Stopped),
-        }
+        let driver = Driver::new(sets, api, settings, commands, gate);
+        Ok((Publishing::new(config, Backend::Driver(sender, driver.fitness()), figures), driver))
     }
 }
 
 impl std::fmt::Debug for PublishingBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("PublishingBuilder").field("config", &self.config).finish_non_exhaustive()
-    }
-}
-
-impl std::fmt::Debug for Driver {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Driver").finish_non_exhaustive()
     }
 }

@@ -1,0 +1,86 @@
+//! Runs the sets against a cluster.
+
+use std::time::Instant;
+
+use tokio::sync::{mpsc, watch};
+
+use super::command::Command;
+use super::sets::Sets;
+use crate::Error;
+use crate::api::Api;
+use crate::driver::{ControlLoop, Fitness, Leadership, Predecessor, Settings};
+
+/// Does the work behind a [`Publishing`](crate::Publishing).
+#[must_use = "nothing is written until it runs"]
+pub struct Driver {
+    control_loop: ControlLoop<Sets>,
+    commands: mpsc::Receiver<Command>,
+    gate: Option<watch::Receiver<bool>>,
+    leadership: watch::Sender<Leadership>,
+}
+
+impl Driver {
+    pub(super) fn new(
+        sets: Sets,
+        api: Api,
+        settings: Settings,
+        commands: mpsc::Receiver<Command>,
+        gate: Option<watch::Receiver<bool>>,
+    ) -> Self {
+        let leadership =
+            watch::Sender::new(if gate.is_some() { Leadership::Standby } else { Leadership::Always });
+        let control_loop = ControlLoop::new(sets, api, settings, leadership.subscribe());
+        Self { control_loop, commands, gate, leadership }
+    }
+
+    pub(super) fn fitness(&self) -> watch::Receiver<Fitness> {
+        self.control_loop.fitness()
+    }
+
+    /// Watches and writes until `shutdown` ends. Then it takes no more calls, and stores what it was given, for up to
+    /// 10 s. A standby returns at once. The slices stay.
+    ///
+    /// It needs a Tokio runtime with timers, and permission to get, list, watch, create, update and delete
+    /// EndpointSlices. Failures are retried, and logged through `tracing`.
+    ///
+    /// # Errors
+    /// [`Error::Unfinished`] names the sets that were not stored by then. [`Error::Crashed`] gives the cause if one of
+    /// its tasks has panicked or was cancelled.
+    pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
+        let Self { control_loop, commands, gate, leadership } = self;
+        let mut was_leading = false;
+        let stop = async {
+            shutdown.await;
+            was_leading = leadership.borrow().holds();
+        };
+        let mut sets = tokio::select! {
+            biased;
+            never = follow_gate(gate, &leadership) => match never {},
+            result = control_loop.run(commands, stop) => result.map_err(|died| Error::Crashed(died.to_string()))?,
+        };
+        sets.answer_waiters(Instant::now());
+        let left = sets.unfinished(Instant::now());
+        if was_leading && !left.is_empty() { Err(Error::Unfinished(left)) } else { Ok(()) }
+    }
+}
+
+async fn follow_gate(
+    gate: Option<watch::Receiver<bool>>,
+    leadership: &watch::Sender<Leadership>,
+) -> std::convert::Infallible {
+    if let Some(mut gate) = gate {
+        gate.mark_changed();
+        while gate.changed().await.is_ok() {
+            let elected = Leadership::Elected { until: None, predecessor: Predecessor::Unknown };
+            leadership.send_replace(if *gate.borrow_and_update() { elected } else { Leadership::Standby });
+        }
+        leadership.send_replace(Leadership::Standby);
+    }
+    std::future::pending().await
+}
+
+impl std::fmt::Debug for Driver {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Driver").finish_non_exhaustive()
+    }
+}
