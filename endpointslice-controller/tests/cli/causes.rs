@@ -88,7 +88,7 @@ fn the_services_own_fields_can_be_the_cause() {
     external("db.example.com").expect("Healthy", &[]);
     external("192.0.2.1").expect("NotServing", &["ExternalNameIsAddress"]);
 
-    let balanced = spec(json!({ "type": "LoadBalancer" }));
+    let balanced = with(spec(json!({ "type": "LoadBalancer" })), json!({ "status": { "loadBalancer": {} } }));
     let addressed = json!({ "status": { "loadBalancer": { "ingress": [{ "ip": "192.0.2.1" }] } } });
     served(with(balanced.clone(), addressed)).expect("Healthy", &[]);
     let failed = served(balanced).and([event("Service", "web", "SyncLoadBalancerFailed", "no free subnet")]);

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
-use e2e::{ControlPlane, FaultProxy, Treatment, eventually};
+use e2e::{ControlPlane, eventually};
 use endpointslice_controller::{Endpoint, Error, EventKind, Health, Publishing};
 
 use super::fixtures::{builder, machine, set, start};
@@ -72,26 +72,20 @@ async fn wait_for_health(publishing: &Publishing, expected: Health) -> Result<()
 }
 
 #[tokio::test]
-async fn it_is_blind_while_the_server_fails_and_counts_its_retries() -> Result<()> {
-    let plane = ControlPlane::start().await?;
+async fn it_is_blind_while_the_server_is_away_and_counts_its_retries() -> Result<()> {
+    let mut plane = ControlPlane::start().await?;
     plane.namespace("shop").await?;
-    let proxy = FaultProxy::start(&plane).await?;
-    let (publishing, _task) =
-        start(builder(kube::config::Kubeconfig::read_from(proxy.kubeconfig())?.try_into()?))?;
+    let (publishing, _task) = start(builder(plane.client()))?;
     assert_eq!(publishing.health(), Health::Syncing);
     wait_for_health(&publishing, Health::Synced).await?;
 
-    proxy.treat(|_| Treatment::Refuse(http::StatusCode::BAD_GATEWAY));
-    proxy.close_connections();
+    plane.stop_api_server();
     let database = publishing.put_set(&set("database"), [machine(0)]).await?;
     wait_for_health(&publishing, Health::Blind).await?;
-    proxy.heal();
+    let figures = publishing.figures();
+    assert!(figures.retries > 0 && figures.writes + figures.refusals + figures.repairs == 0, "{figures:?}");
+    plane.start_api_server().await?;
     wait_for_health(&publishing, Health::Synced).await?;
     assert_eq!(database.published().await?.endpoints, 1);
-    let figures = publishing.figures();
-    assert!(
-        figures.retries > 0 && figures.writes == 1 && figures.refusals + figures.repairs == 0,
-        "{figures:?}"
-    );
     Ok(())
 }
