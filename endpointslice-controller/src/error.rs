@@ -47,6 +47,11 @@ pub enum Error {
         "the set's owner is gone, so its slices would be deleted again: declare the set with a live owner"
     )]
     OwnerGone,
+    /// Only the leader may remove undeclared sets.
+    #[error(
+        "this process is a standby: once it is elected, declare its sets, and only then remove the others"
+    )]
+    Standby,
     /// The handle's set has been removed.
     #[error("the set has been removed")]
     SetRemoved,

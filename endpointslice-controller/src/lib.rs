@@ -22,7 +22,8 @@ mod wire;
 
 pub use endpointslice_core::publisher::{Cleanup, Config, SetRef, Status};
 pub use endpointslice_core::{
-    Conditions, Endpoint, Hints, Port, Ports, Protocol, Rejected, Slice, SliceSet, Target,
+    AddressType, Conditions, Endpoint, Hints, OwnerReference, Port, Ports, Protocol, Rejected,
+    RejectionReason, SettingsError, Slice, SliceSet, SliceSetBuilder, Target, Verb,
 };
 pub use error::Error;
 #[cfg(feature = "bin")]

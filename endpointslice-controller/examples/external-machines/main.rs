@@ -14,14 +14,21 @@ mod operator;
 mod pool;
 mod resource;
 
+use std::time::Duration;
+
 use anyhow::{Context, anyhow};
-use endpointslice_controller::{EventKind, Publishing};
+use endpointslice_controller::{EventKind, Health, Publishing};
 use kube::{Client, CustomResourceExt};
 use kube_lease_manager::LeaseManagerBuilder;
 use tokio::net::TcpListener;
+use tokio::signal::ctrl_c;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use resource::MachinePool;
+
+const RELEASE_PATIENCE: Duration = Duration::from_secs(5);
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
@@ -38,8 +45,9 @@ async fn main() -> anyhow::Result<()> {
 
     let lease = LeaseManagerBuilder::new(client.clone(), "external-machines")
         .with_namespace(client.default_namespace())
-        .with_duration(15)
-        .with_grace(10);
+        // It renews every 5 s, which leaves 15 s to notice that it is blind.
+        .with_duration(20)
+        .with_grace(15);
     let (leader, election) = lease.build().await?.watch().await;
     let (publishing, driver) = Publishing::builder(client.clone(), pool::config())
         .write_while(leader.clone())
@@ -52,14 +60,24 @@ async fn main() -> anyhow::Result<()> {
     tokio::spawn(monitoring::serve(listener, publishing.clone()));
 
     let mut outcome = Ok(());
-    let stored = driver.run(async { outcome = lead(leader, client, publishing).await }).await;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let work = async {
+        tokio::select! {
+            result = lead(leader, client, publishing) => outcome = result,
+            _ = terminate.recv() => {}
+            _ = ctrl_c() => {}
+        }
+    };
+    let stored = driver.run(work).await;
     // The Lease is released only now that no receiver is left, and so after the last write.
-    election.await??;
+    if !matches!(timeout(RELEASE_PATIENCE, election).await, Ok(Ok(Ok(_)))) {
+        tracing::warn!("cannot release the Lease, so it must expire");
+    }
     outcome?;
     Ok(stored?)
 }
 
-/// Stands by until elected, and then works until a signal comes or the Lease is lost.
+/// Stands by until elected, and then works until it may have lost the Lease.
 async fn lead(
     mut leader: watch::Receiver<bool>,
     client: Client,
@@ -68,7 +86,15 @@ async fn lead(
     leader.wait_for(|is_leader| *is_leader).await?;
     tracing::info!("elected");
     tokio::select! {
-        result = operator::run(client, publishing) => result,
+        result = operator::run(client, publishing.clone()) => result,
         _ = leader.wait_for(|is_leader| !is_leader) => Err(anyhow!("lost the Lease")),
+        // The election says nothing while it cannot reach the server, and another replica may take over.
+        () = blindness(&publishing) => Err(anyhow!("lost touch with the API server")),
+    }
+}
+
+async fn blindness(publishing: &Publishing) {
+    while publishing.health() != Health::Blind {
+        sleep(Duration::from_millis(500)).await;
     }
 }

@@ -33,7 +33,8 @@ fn answer(path: &str, publishing: &Publishing) -> (StatusCode, String) {
     }
 }
 
-fn metrics(Figures { writes, repairs, retries, refusals }: Figures) -> String {
+fn metrics(totals: Figures) -> String {
+    let Figures { writes, repairs, retries, refusals, .. } = totals;
     let counters = [("writes", writes), ("repairs", repairs), ("retries", retries), ("refusals", refusals)];
     counters.map(|(name, count)| format!("machinepool_slice_{name}_total {count}\n")).concat()
 }

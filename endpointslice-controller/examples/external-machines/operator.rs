@@ -28,7 +28,6 @@ struct Context {
     publishing: Publishing,
 }
 
-/// Runs until SIGTERM or SIGINT.
 pub async fn run(client: Client, publishing: Publishing) -> anyhow::Result<()> {
     let pools: Api<MachinePool> = Api::all(client.clone());
     // All that should stay must be declared before the rest is removed.
@@ -39,7 +38,6 @@ pub async fn run(client: Client, publishing: Publishing) -> anyhow::Result<()> {
 
     let retry = |_, _: &_, _| Action::requeue(Duration::from_secs(5));
     Controller::new(pools, watcher::Config::default())
-        .shutdown_on_signal()
         .run(reconcile, retry, Arc::new(Context { client, publishing }))
         .for_each(async |result| {
             if let Err(error) = result {

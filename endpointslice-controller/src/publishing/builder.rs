@@ -7,6 +7,7 @@ use endpointslice_core::Name;
 use endpointslice_core::publisher::{Config, Publisher};
 use tokio::sync::{mpsc, watch};
 
+use super::cleanups::Cleanups;
 use super::driver::Driver;
 use super::events::{Event, Events, Listener};
 use super::handle::{Backend, Publishing};
@@ -56,8 +57,13 @@ impl Publishing {
         config.request_rate = RateLimit::request_rate(Some(RateLimit::DEFAULT));
         let events = Events::new(None);
         let figures = events.figures();
-        let memory =
-            Memory::new(Sets::new(Publisher::new(config.clone(), Instant::now())?, None, events, None));
+        let memory = Memory::new(Sets::new(
+            Publisher::new(config.clone(), Instant::now())?,
+            None,
+            events,
+            None,
+            Cleanups::default(),
+        ));
         Ok((Self::new(config, Backend::Memory(memory.clone()), figures), memory))
     }
 }
@@ -86,7 +92,7 @@ impl PublishingBuilder {
         self
     }
 
-    /// Writes only while `leader` holds true and has a sender. Sets and the cache are kept up to date meanwhile.
+    /// Writes only while `leader` holds true and has a sender. A standby watches the slices, and takes calls.
     ///
     /// Each time it turns true, the slices are listed again before the first write. It has no deadline of its own:
     /// your election must turn it false in time.
@@ -129,7 +135,8 @@ impl PublishingBuilder {
         let events = Events::new(listener);
         let figures = events.figures();
         let publisher = Publisher::new(config.clone(), Instant::now())?;
-        let sets = Sets::new(publisher, namespace.clone(), events, Some(api.clone()));
+        let sets =
+            Sets::new(publisher, namespace.clone(), events, Some(api.clone()), Cleanups::new(gate.clone()));
         let settings = Settings {
             managed_by,
             namespace,
@@ -141,7 +148,7 @@ impl PublishingBuilder {
         };
         let (sender, commands) = mpsc::channel(COMMAND_CAPACITY);
         let driver = Driver::new(sets, api, settings, commands, gate);
-        Ok((Publishing::new(config, Backend::Driver(sender, driver.fitness()), figures), driver))
+        Ok((Publishing::new(config, Backend::Driver(sender, driver.monitor()), figures), driver))
     }
 }
 

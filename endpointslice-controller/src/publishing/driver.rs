@@ -3,12 +3,14 @@
 use std::time::Instant;
 
 use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
 
 use super::command::Command;
+use super::health::{Monitor, heartbeat};
 use super::sets::Sets;
 use crate::Error;
 use crate::api::Api;
-use crate::driver::{ControlLoop, Fitness, Leadership, Predecessor, Settings};
+use crate::driver::{ControlLoop, Leadership, Predecessor, Settings};
 
 /// Does the work behind a [`Publishing`](crate::Publishing).
 #[must_use = "nothing is written until it runs"]
@@ -17,6 +19,8 @@ pub struct Driver {
     commands: mpsc::Receiver<Command>,
     gate: Option<watch::Receiver<bool>>,
     leadership: watch::Sender<Leadership>,
+    api: Api,
+    last_heartbeat: watch::Sender<Option<Instant>>,
 }
 
 impl Driver {
@@ -29,12 +33,12 @@ impl Driver {
     ) -> Self {
         let leadership =
             watch::Sender::new(if gate.is_some() { Leadership::Standby } else { Leadership::Always });
-        let control_loop = ControlLoop::new(sets, api, settings, leadership.subscribe());
-        Self { control_loop, commands, gate, leadership }
+        let control_loop = ControlLoop::new(sets, api.clone(), settings, leadership.subscribe());
+        Self { control_loop, commands, gate, leadership, api, last_heartbeat: watch::Sender::default() }
     }
 
-    pub(super) fn fitness(&self) -> watch::Receiver<Fitness> {
-        self.control_loop.fitness()
+    pub(super) fn monitor(&self) -> Monitor {
+        Monitor::new(self.control_loop.fitness(), self.last_heartbeat.subscribe())
     }
 
     /// Watches and writes until `shutdown` ends. Then it takes no more calls, and stores what it was given, for up to
@@ -47,7 +51,9 @@ impl Driver {
     /// [`Error::Unfinished`] names the sets that were not stored by then. [`Error::Crashed`] gives the cause if one of
     /// its tasks has panicked or was cancelled.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { control_loop, commands, gate, leadership } = self;
+        let Self { control_loop, commands, gate, leadership, api, last_heartbeat } = self;
+        let mut heartbeats = JoinSet::new();
+        heartbeats.spawn(heartbeat(api, last_heartbeat));
         let mut was_leading = false;
         let stop = async {
             shutdown.await;
@@ -56,11 +62,17 @@ impl Driver {
         let mut sets = tokio::select! {
             biased;
             never = follow_gate(gate, &leadership) => match never {},
+            Some(Err(died)) = heartbeats.join_next() => return Err(Error::Crashed(died.to_string())),
             result = control_loop.run(commands, stop) => result.map_err(|died| Error::Crashed(died.to_string()))?,
         };
         sets.answer_waiters(Instant::now());
         let left = sets.unfinished(Instant::now());
-        if was_leading && !left.is_empty() { Err(Error::Unfinished(left)) } else { Ok(()) }
+        if !was_leading || left.is_empty() {
+            return Ok(());
+        }
+        let error = Error::Unfinished(left);
+        tracing::warn!("{error}");
+        Err(error)
     }
 }
 

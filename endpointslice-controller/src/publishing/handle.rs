@@ -8,10 +8,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::command::{Command, Reply};
 use super::events::Figures;
-use super::health::Health;
+use super::health::{Health, Monitor};
 use super::memory::Memory;
 use crate::Error;
-use crate::driver::Fitness;
 
 /// Keeps the slices of any number of sets right in the background. Clones share one [`Driver`](crate::Driver).
 ///
@@ -26,7 +25,7 @@ pub struct Publishing {
 
 #[derive(Clone, Debug)]
 pub(super) enum Backend {
-    Driver(mpsc::Sender<Command>, watch::Receiver<Fitness>),
+    Driver(mpsc::Sender<Command>, Monitor),
     Memory(Memory),
 }
 
@@ -85,11 +84,11 @@ impl Publishing {
 
     /// Deletes the slices of every set that is not declared, waits until they are gone, and returns those sets.
     ///
-    /// Call it after a start, once every set that should stay is declared. It takes all slices with this publisher's
-    /// managed-by value and label keys, in its namespace if it has one. A standby waits until it leads.
+    /// Call it after a start or an election, once every set that should stay is declared. It takes all slices with this publisher's
+    /// managed-by value and label keys, in its namespace if it has one.
     ///
     /// # Errors
-    /// As for [`SetHandle::published`]. The other sets are deleted all the same.
+    /// [`Error::Standby`], or as for [`SetHandle::published`]. The other sets are deleted all the same.
     pub async fn remove_undeclared(&self) -> Result<Vec<SetRef>, Error> {
         let mut removed = Vec::new();
         for (set, gone) in self.ask(Command::RemoveUndeclared).await? {
@@ -102,7 +101,7 @@ impl Publishing {
     /// Whether it knows what is stored. This never waits.
     pub fn health(&self) -> Health {
         match &self.backend {
-            Backend::Driver(_, fitness) => Health::of(fitness),
+            Backend::Driver(_, monitor) => monitor.health(),
             Backend::Memory(_) => Health::Synced,
         }
     }
@@ -125,7 +124,8 @@ impl Publishing {
 }
 
 impl SetHandle {
-    /// The endpoints that [`Publishing::put_set`] left out, because the API server would refuse them.
+    /// The endpoints that [`Publishing::put_set`] left out: those that the API server would refuse, and repeats of
+    /// [one backend](Endpoint).
     pub fn rejected(&self) -> &[Rejected] {
         &self.rejected
     }
@@ -151,7 +151,7 @@ impl SetHandle {
     /// Removes [the same backend](Endpoint) as `endpoint`, if the set has it.
     ///
     /// # Errors
-    /// If the driver has stopped.
+    /// If the set has been removed, its owner is gone, or the driver has stopped.
     pub async fn remove(&self, endpoint: &Endpoint) -> Result<(), Error> {
         self.publishing.ask(|reply| Command::Remove(self.id, endpoint.clone(), reply)).await
     }

@@ -1,6 +1,15 @@
-use tokio::sync::watch;
+//! Whether the driver is in touch with the API server.
 
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::api::{self, Api, Call, Verb};
 use crate::driver::Fitness;
+
+const HEARTBEAT_PERIOD: Duration = Duration::from_secs(2);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Whether a [`Publishing`](crate::Publishing) knows what is stored. Answer `/readyz` with 200 for `Synced` alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,21 +18,52 @@ pub enum Health {
     Syncing,
     /// It has listed the slices, and watches them. A standby is synced too.
     Synced,
-    /// Its list or its watch has been failing for 10 s. That ends once the watch has been up for 5 s.
+    /// Its list or its watch has been failing for 10 s, or the API server has been silent for as long.
     Blind,
     /// Its driver has ended, or was dropped.
     Stopped,
 }
 
-impl Health {
-    pub(super) fn of(fitness: &watch::Receiver<Fitness>) -> Self {
-        if fitness.has_changed().is_err() {
-            return Self::Stopped;
+/// A handle's view of its driver.
+#[derive(Clone, Debug)]
+pub struct Monitor {
+    fitness: watch::Receiver<Fitness>,
+    /// `None` until the driver runs.
+    last_heartbeat: watch::Receiver<Option<Instant>>,
+}
+
+impl Monitor {
+    pub fn new(fitness: watch::Receiver<Fitness>, last_heartbeat: watch::Receiver<Option<Instant>>) -> Self {
+        Self { fitness, last_heartbeat }
+    }
+
+    pub fn health(&self) -> Health {
+        let fitness = *self.fitness.borrow();
+        let is_silent = self
+            .last_heartbeat
+            .borrow()
+            .is_some_and(|at| at.elapsed() > HEARTBEAT_PERIOD + HEARTBEAT_TIMEOUT);
+        if self.fitness.has_changed().is_err() {
+            Health::Stopped
+        } else if fitness.is_blind || is_silent {
+            Health::Blind
+        } else if fitness.has_seen {
+            Health::Synced
+        } else {
+            Health::Syncing
         }
-        match *fitness.borrow() {
-            Fitness { is_blind: true, .. } => Self::Blind,
-            Fitness { has_seen: true, .. } => Self::Synced,
-            _ => Self::Syncing,
+    }
+}
+
+/// Notes when the server last answered. kube's client has no pings, so a watch on a server that hangs only looks quiet.
+pub async fn heartbeat(api: Api, last: watch::Sender<Option<Instant>>) {
+    last.send_replace(Some(Instant::now()));
+    let call = Call::json(Verb::Get, "version", "/version".into());
+    loop {
+        sleep(HEARTBEAT_PERIOD).await;
+        if let Ok(Ok(_) | Err(api::Error::Status { .. })) = timeout(HEARTBEAT_TIMEOUT, api.fetch(&call)).await
+        {
+            last.send_replace(Some(Instant::now()));
         }
     }
 }

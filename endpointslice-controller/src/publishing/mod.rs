@@ -3,10 +3,11 @@
 //! ```text
 //! Publishing, SetHandle ─▶ Command ─▶ Sets ─▶ Driver, for a cluster
 //!                            ◀─ reply ─┤  └─▶ Memory, for a unit test
-//!                                      └─▶ waiters, owners, events
+//!                                      └─▶ waiters, clean-ups, owners, events
 //! ```
 
 mod builder;
+mod cleanups;
 mod command;
 mod driver;
 mod events;

@@ -10,7 +10,8 @@ use endpointslice_core::reconciler::Object;
 use endpointslice_core::{Endpoint, Name, Ports, SliceSet, Verb, Write};
 use tokio::sync::oneshot;
 
-use super::command::{Command, Removal, Reply, answer};
+use super::cleanups::Cleanups;
+use super::command::{Command, Reply, answer};
 use super::events::{EventKind, Events};
 use super::owners::Owners;
 use super::waiters::{Waiters, list_error};
@@ -29,13 +30,17 @@ pub struct Sets {
     /// `None` in memory, where nothing fails.
     api: Option<Api>,
     retry_log: RetryLog,
-    is_leading: bool,
-    /// They wait until this process writes, and so knows every slice.
-    cleanups: Vec<Reply<Vec<Removal>>>,
+    cleanups: Cleanups,
 }
 
 impl Sets {
-    pub fn new(publisher: Publisher, namespace: Option<Name>, events: Events, api: Option<Api>) -> Self {
+    pub fn new(
+        publisher: Publisher,
+        namespace: Option<Name>,
+        events: Events,
+        api: Option<Api>,
+        cleanups: Cleanups,
+    ) -> Self {
         Self {
             publisher,
             namespace,
@@ -44,8 +49,7 @@ impl Sets {
             events,
             api,
             retry_log: RetryLog::default(),
-            is_leading: false,
-            cleanups: Vec::new(),
+            cleanups,
         }
     }
 
@@ -67,10 +71,14 @@ impl Sets {
         set: &SliceSet,
         endpoints: Vec<(Endpoint, Ports)>,
     ) -> Result<Declared, Error> {
-        match set.owner() {
-            Some(owner) if self.owners.is_gone(&owner.uid) => Err(Error::OwnerGone),
-            _ => self.declare(now, set, endpoints),
+        if set.owner().is_some_and(|owner| self.owners.is_gone(&owner.uid)) {
+            return Err(Error::OwnerGone);
         }
+        let declared = self.declare(now, set, endpoints)?;
+        if let (Some(first), Some(set)) = (declared.rejected.first(), self.publisher.describe(declared.id)) {
+            tracing::warn!(%set, count = declared.rejected.len(), first = first.to_string(), "endpoints were rejected");
+        }
+        Ok(declared)
     }
 
     fn remove_set(&mut self, now: Instant, set: &SliceSet, cleanup: Cleanup, reply: Reply<Status>) {
@@ -90,10 +98,7 @@ impl Sets {
     }
 
     fn clean_up(&mut self, now: Instant) {
-        if !self.is_leading || !self.publisher.is_synced() {
-            return;
-        }
-        for reply in self.cleanups.drain(..).filter(|reply| !reply.is_closed()) {
+        for reply in self.cleanups.take_due(self.publisher.is_synced()) {
             let mut removals = Vec::new();
             for set in self.publisher.remove_undeclared(now) {
                 tracing::info!(%set, "deleting the slices of a set that is not declared");
@@ -172,14 +177,9 @@ impl Sets {
         self.waiters.answer_all(now, &mut self.publisher, |id| ended(&self.owners, id));
     }
 
-    /// The sets with changes that are not stored, apart from endpoints that a policy forbids.
     pub fn unfinished(&mut self, now: Instant) -> Vec<SetRef> {
-        let all = self.publisher.poll_all_progress(now);
-        let left: Vec<_> = all
-            .filter(|(_, it)| {
-                matches!(it, Progress::Pending | Progress::Refused { rest_is_stored: false, .. })
-            })
-            .collect();
+        let left: Vec<_> =
+            self.publisher.poll_all_progress(now).filter(|(_, it)| is_unfinished(it)).collect();
         left.into_iter().filter_map(|(id, _)| self.publisher.describe(id)).collect()
     }
 }
@@ -202,9 +202,7 @@ impl Machine for Sets {
                 SliceEvent::Rollback
             }
             Input::WatchDown(_, Some(denied)) if !self.publisher.is_synced() => {
-                for reply in self.cleanups.drain(..) {
-                    answer(reply, Err(list_error(&denied)));
-                }
+                self.cleanups.fail_all(|| list_error(&denied));
                 return self.waiters.fail_all(&denied);
             }
             _ => return,
@@ -216,7 +214,7 @@ impl Machine for Sets {
         match command {
             Command::PutSet(set, endpoints, reply) => answer(reply, self.put_set(now, &set, endpoints)),
             Command::RemoveSet(set, cleanup, reply) => self.remove_set(now, &set, cleanup, reply),
-            Command::RemoveUndeclared(reply) => self.cleanups.push(reply),
+            Command::RemoveUndeclared(reply) => self.cleanups.add(reply),
             Command::Put(id, endpoint, ports, reply) => {
                 let result = self.publisher.put_endpoint(now, id, endpoint, ports);
                 answer(reply, result.map_err(|error| self.put_error(id, error)));
@@ -224,6 +222,9 @@ impl Machine for Sets {
             Command::ChangePorts(id, endpoint, ports, reply) => {
                 let result = self.publisher.change_ports(now, id, endpoint, ports);
                 answer(reply, result.map_err(|error| self.put_error(id, error)));
+            }
+            Command::Remove(id, _, reply) if self.publisher.describe(id).is_none() => {
+                answer(reply, Err(ended(&self.owners, id)));
             }
             Command::Remove(id, endpoint, reply) => {
                 self.publisher.remove_endpoint(now, id, &endpoint);
@@ -247,7 +248,7 @@ impl Machine for Sets {
     }
 
     fn handle_leading(&mut self, leading: bool) {
-        self.is_leading = leading;
+        self.cleanups.set_writing(leading);
     }
 
     fn handle_stop(&mut self, now: Instant) {
@@ -255,7 +256,7 @@ impl Machine for Sets {
     }
 
     fn has_last_writes(&mut self, now: Instant) -> bool {
-        self.publisher.poll_all_progress(now).any(|(_, progress)| progress == Progress::Pending)
+        self.publisher.poll_all_progress(now).any(|(_, progress)| is_unfinished(&progress))
     }
 
     fn is_synced(&self) -> bool {
@@ -291,6 +292,11 @@ impl Machine for Sets {
         }
         next_round.into_iter().chain(self.publisher.poll_timeout()).min()
     }
+}
+
+/// Whether changes are not stored, apart from endpoints that a policy forbids.
+fn is_unfinished(progress: &Progress) -> bool {
+    matches!(progress, Progress::Pending | Progress::Refused { rest_is_stored: false, .. })
 }
 
 fn ended(owners: &Owners, set: SetId) -> Error {

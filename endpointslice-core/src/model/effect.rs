@@ -43,7 +43,7 @@ impl fmt::Display for Effect {
 
 // Three questions about a published endpoint that changes. They differ on purpose. `new` is `None` if it goes.
 
-/// Whether a proxy must stop sending it some traffic. Such a change is a withdrawal, and never waits.
+/// Whether a proxy must stop sending it some traffic. Such a change is a withdrawal, and pacing never delays it.
 pub(crate) fn loses_traffic(old: &Endpoint, new: Option<&Endpoint>) -> bool {
     loses_readiness(old, new)
         || (old.conditions().serving && !new.is_some_and(|new| new.conditions().serving))

@@ -1,3 +1,5 @@
+//! The door to this room: one set's address families, and the order among their writes.
+
 use std::time::Duration;
 
 use hashbrown::HashSet;

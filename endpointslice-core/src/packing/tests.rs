@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::backlog::{Backlog, Capacity, Creates, Demand};
+use super::backlog::{Backlog, Capacity, Creates, Shortage};
 use super::contents::Writable;
 use super::packer::Packer;
 use super::rules::Rules;
@@ -30,9 +30,9 @@ fn check(packer: &Packer) -> bool {
     let totals =
         |it: &Capacity<'_>| (it.fill, it.lacking, it.emptied, it.lingering, it.has_refused, it.lacks_ready);
     assert_eq!(totals(&few), totals(&all));
-    let sums = |demand: &Demand| Demand { sources: Vec::new(), ..*demand };
-    for (ports, demand) in &few.demands {
-        assert_eq!(sums(demand), sums(&all.demands[ports]));
+    let sums = |shortage: &Shortage| Shortage { sources: Vec::new(), ..*shortage };
+    for (ports, shortage) in &few.shortages {
+        assert_eq!(sums(shortage), sums(&all.shortages[ports]));
     }
     let summary = |backlog: &Backlog| backlog.summary(contents, due).map(|it| (it.since, it.urgency));
     assert_eq!(summary(backlog), summary(&backlog.without_index()));

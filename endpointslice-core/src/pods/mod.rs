@@ -210,7 +210,7 @@ impl PodSource {
         }
         for &service in services.iter() {
             let transition = informed.binary_search(&service).map_or(Transition::New, |_| Transition::Known);
-            self.publish(&pod, service, transition, When::Batched, publisher);
+            self.publish(&pod, service, transition, When::Delayed, publisher);
         }
     }
 
@@ -250,8 +250,8 @@ impl PodSource {
         let was_ready = is_annotated_and_ready(pod, service, publisher.packer(*set));
         for endpoint in service.families.iter().filter_map(|&family| pod.bare_endpoint(service, family)) {
             let edit =
-                self.drains.pass(id, Edit::Remove(endpoint), false, When::Batched, publisher.packer(*set));
-            if publisher.apply(*set, [edit], None, When::Batched) && service.is_annotated() {
+                self.drains.pass(id, Edit::Remove(endpoint), false, When::Delayed, publisher.packer(*set));
+            if publisher.apply(*set, [edit], None, When::Delayed) && service.is_annotated() {
                 self.warnings.note_endpoints_changed(id, was_ready);
             }
         }

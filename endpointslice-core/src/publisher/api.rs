@@ -135,7 +135,7 @@ impl Publisher {
         engine.advance(now);
         let identity = set.identity_under(engine.scheme())?;
         let (id, when) = match engine.find_publishing(&set.rules, identity.clone()) {
-            Some(id) => (id, When::Batched),
+            Some(id) => (id, When::Delayed),
             None => (engine.declare(set.rules.clone(), identity, Mode::Publishing, None), When::Now),
         };
         let wanted = engine.packer(id).wanted().map(|(endpoint, _)| endpoint);
@@ -194,7 +194,7 @@ impl Publisher {
             self.remove_endpoint(now, id, &endpoint);
             return Err(Rejected { endpoint, reason }.into());
         }
-        self.0.apply(id, [Edit::Put(endpoint, ports)], None, When::Batched);
+        self.0.apply(id, [Edit::Put(endpoint, ports)], None, When::Delayed);
         Ok(())
     }
 
@@ -202,7 +202,7 @@ impl Publisher {
     pub fn remove_endpoint(&mut self, now: Instant, id: SetId, endpoint: &Endpoint) {
         self.0.advance(now);
         if self.0.is_publishing(id) {
-            self.0.apply(id, [Edit::Remove(endpoint.clone())], None, When::Batched);
+            self.0.apply(id, [Edit::Remove(endpoint.clone())], None, When::Delayed);
         }
     }
 

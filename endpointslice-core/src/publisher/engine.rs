@@ -28,7 +28,7 @@ pub(crate) enum When {
     /// At once, along with all that wait.
     Now,
     /// After the batch period, or as pacing says if there is none.
-    Batched,
+    Delayed,
 }
 
 /// The publisher as the crate's own sources see it: nothing is validated, and time is given apart from changes.
@@ -41,8 +41,7 @@ pub(crate) struct Engine {
     schedule: Schedule,
     notices: VecDeque<Notice>,
     interner: Interner,
-    /// The source has not listed everything yet.
-    held: bool,
+    awaits_source: bool,
     /// The state behind slice names and jitter.
     random: u64,
 }
@@ -59,7 +58,7 @@ impl Engine {
             schedule: Schedule::default(),
             notices: VecDeque::new(),
             interner: Interner::default(),
-            held: false,
+            awaits_source: false,
         }
     }
 
@@ -121,7 +120,7 @@ impl Engine {
         self.interner.note_dropped();
         let set = self.sets.edit(index);
         set.declare(rules, mode, created, &self.clock);
-        set.make_due(Duration::ZERO, &self.clock);
+        set.due_after(Duration::ZERO, &self.clock);
         set.try_again(Alteration::Other, &self.clock);
     }
 
@@ -149,8 +148,8 @@ impl Engine {
         }
         match when {
             _ if !changed => {}
-            When::Now => self.make_due(id.index, Duration::ZERO),
-            When::Batched => self.batch(id.index),
+            When::Now => self.due_after(id.index, Duration::ZERO),
+            When::Delayed => self.delay(id.index),
         }
         changed
     }
@@ -158,7 +157,7 @@ impl Engine {
     pub(crate) fn set_hints(&mut self, id: SetId, hints: Hints) {
         // Shares that call for no write must not cut a batching window short.
         if self.sets.edit(id.index).set_hints(hints, self.clock.tick()) {
-            self.make_due(id.index, Duration::ZERO);
+            self.due_after(id.index, Duration::ZERO);
         }
     }
 
@@ -167,31 +166,32 @@ impl Engine {
         self.sets.edit(id.index).try_again(Alteration::Other, &self.clock);
     }
 
-    fn batch(&mut self, index: SetIndex) {
+    /// Has a change wait for the batch period, or if there is none, as pacing says.
+    fn delay(&mut self, index: SetIndex) {
         self.interner.note_dropped();
         if self.config.batch_period.is_zero() && self.is_synced() {
             self.sets.edit(index).pace(self.config.passive_change_delay, &self.clock);
         } else {
-            self.make_due(index, self.config.batch_period);
+            self.due_after(index, self.config.batch_period);
         }
         self.sets.edit(index).try_again(Alteration::Traffic, &self.clock);
     }
 
-    fn make_due(&mut self, index: SetIndex, wait: Duration) {
+    fn due_after(&mut self, index: SetIndex, wait: Duration) {
         let wait = if self.is_synced() { wait } else { Duration::ZERO };
-        self.sets.edit(index).make_due(wait, &self.clock);
+        self.sets.edit(index).due_after(wait, &self.clock);
     }
 
     pub(super) fn flush(&mut self) {
         for index in self.sets.indexes() {
-            self.make_due(index, Duration::ZERO);
+            self.due_after(index, Duration::ZERO);
         }
     }
 
-    /// While it is held, no request comes.
-    pub(crate) fn hold(&mut self, held: bool) {
+    /// No request comes while the source has not listed everything.
+    pub(crate) fn await_source(&mut self, is_listing: bool) {
         let was_synced = self.is_synced();
-        self.held = held;
+        self.awaits_source = is_listing;
         self.start_serving(was_synced);
     }
 
@@ -199,7 +199,7 @@ impl Engine {
         if self.is_synced() && !was_synced {
             for index in self.sets.indexes() {
                 self.sets.edit(index).serve_from(self.clock.tick());
-                self.make_due(index, Duration::ZERO);
+                self.due_after(index, Duration::ZERO);
             }
         }
     }
@@ -290,12 +290,12 @@ impl Engine {
 
     fn schedule_repair(&mut self, index: SetIndex) {
         if !self.sets[index].is_served() {
-            return self.make_due(index, Duration::ZERO);
+            return self.due_after(index, Duration::ZERO);
         }
         // kube-controller-manager waits exactly the same. Were we to act with it, each could drop the copy of a
         // duplicate that the other keeps.
         let offset = Duration::from_millis(100 + self.next_random() % 200);
-        self.make_due(index, self.config.batch_period.max(REPAIR_DELAY).saturating_add(offset));
+        self.due_after(index, self.config.batch_period.max(REPAIR_DELAY).saturating_add(offset));
     }
 
     // Requests and responses
@@ -413,7 +413,7 @@ impl Engine {
     // Questions
 
     pub(crate) fn is_synced(&self) -> bool {
-        self.cache.is_complete() && !self.held
+        self.cache.is_complete() && !self.awaits_source
     }
 
     pub(super) fn config(&self) -> &Config {

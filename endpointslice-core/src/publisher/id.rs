@@ -31,7 +31,7 @@ pub struct SetId {
     pub(super) generation: u32,
 }
 
-/// Names a set. It displays as `namespace/service`.
+/// Names a set. It displays as `namespace/service`, followed by any identity labels.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SetRef {
     /// Its id.
@@ -48,6 +48,10 @@ pub struct SetRef {
 
 impl fmt::Display for SetRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.service)
+        write!(f, "{}/{}", self.namespace, self.service)?;
+        for (key, value) in self.identity.iter() {
+            write!(f, " ({key}={value})")?;
+        }
+        Ok(())
     }
 }

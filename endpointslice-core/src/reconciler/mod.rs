@@ -123,7 +123,7 @@ impl Reconciler {
         let scheme = settings.scheme()?.taking_all();
         let mut publisher = Engine::new(settings, scheme, now);
         set::check_max(config.max_endpoints)?;
-        publisher.hold(true);
+        publisher.await_source(true);
         Ok(Self { pods: PodSource::new(config.for_pods()), publisher, config })
     }
 
@@ -146,7 +146,7 @@ impl Reconciler {
             Kind::Node => self.pods.end_node_list(&mut self.publisher),
             Kind::Slice => self.publisher.end_list(resource_version),
         }
-        self.publisher.hold(!self.pods.is_complete());
+        self.publisher.await_source(!self.pods.is_complete());
     }
 
     /// Call this when the server's state has gone back in time, and list all four kinds again.
@@ -155,7 +155,7 @@ impl Reconciler {
     pub fn handle_rollback(&mut self) {
         self.pods.roll_back();
         self.publisher.roll_back();
-        self.publisher.hold(true);
+        self.publisher.await_source(true);
     }
 
     /// Takes an object that was listed, added or modified.

@@ -69,24 +69,20 @@ async fn a_panic_in_a_task_is_told_with_its_cause() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_clean_up_waits_for_leadership_and_takes_only_its_own_undeclared_sets() -> Result<()> {
+async fn the_clean_up_is_the_leaders_and_takes_only_its_own_undeclared_sets() -> Result<()> {
     let plane = ControlPlane::start().await?;
     let shop = plane.namespace("shop").await?;
     let other_manager = SliceSet::builder("shop", "vanished", "other").build()?;
     let other_keys = SliceSet::builder("shop", "vanished", "test").identity_label("pool", "a").build()?;
-    for set in [set("staying"), set("late"), set("vanished"), other_manager, other_keys] {
+    for set in [set("staying"), set("vanished"), other_manager, other_keys] {
         sync_slices(&plane.client(), &set, [machine(0)]).await?;
     }
     let (leader, gate) = watch::channel(false);
     let (publishing, _task) = start(builder(plane.client()).write_while(gate))?;
     publishing.put_set(&set("staying"), [machine(0)]).await?;
-    let elect = async {
-        publishing.put_set(&set("empty"), []).await?.published().await?;
-        publishing.put_set(&set("late"), [machine(0)]).await?;
-        leader.send_replace(true);
-        Ok(())
-    };
-    let (removed, ()) = tokio::try_join!(publishing.remove_undeclared(), elect)?;
+    assert!(matches!(publishing.remove_undeclared().await, Err(Error::Standby)));
+    leader.send_replace(true);
+    let removed = publishing.remove_undeclared().await?;
     assert_eq!(Vec::from_iter(removed.iter().map(ToString::to_string)), ["shop/vanished"]);
     assert_eq!(shop.slices("vanished").await?.len(), 2);
     assert_eq!(publishing.figures().writes, 1);

@@ -2,8 +2,7 @@
 
 use anyhow::{Result, ensure};
 use e2e::{ControlPlane, eventually};
-use endpointslice_controller::endpointslice_core::Verb;
-use endpointslice_controller::{Cleanup, Conditions, Endpoint, Error, SliceSet};
+use endpointslice_controller::{Cleanup, Conditions, Endpoint, Error, SliceSet, Verb};
 use kube::ResourceExt;
 use tokio::sync::watch;
 

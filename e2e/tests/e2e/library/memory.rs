@@ -68,7 +68,7 @@ async fn a_builder_from_the_handle_fits_it_and_undeclared_sets_are_removed() -> 
     assert_eq!(memory.slices().len(), 3);
 
     let removed = publishing.remove_undeclared().await?;
-    assert!(matches!(&removed[..], [only] if only.identity.get("cluster").is_some_and(|it| *it == "east")));
+    assert_eq!(Vec::from_iter(removed.iter().map(ToString::to_string)), ["shop/web (cluster=east) (pool=a)"]);
     assert!(matches!(&memory.slices()[..], [only] if west.contains(only) && only.endpoints.len() == 2));
     assert_eq!(publishing.figures().writes, 6);
     Ok(())

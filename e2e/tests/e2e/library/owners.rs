@@ -53,6 +53,7 @@ async fn lose_owner(plane: &ControlPlane, shop: &Namespace, verbs: &str, cascade
     let creates = publishing.figures().writes - before;
     assert!(matches!(set.published().await, Err(Error::OwnerGone)));
     assert!(matches!(set.put(machine(1).0, machine(1).1).await, Err(Error::OwnerGone)));
+    assert!(matches!(set.remove(&machine(0).0).await, Err(Error::OwnerGone)));
     if creates == 0 {
         assert!(matches!(declare(&publishing, &owner).await, Err(Error::OwnerGone)));
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
-use e2e::{ControlPlane, eventually};
+use e2e::{ControlPlane, Signal, eventually};
 use endpointslice_controller::{Endpoint, Error, EventKind, Health, Publishing};
 
 use super::fixtures::{builder, machine, set, start};
@@ -88,4 +88,16 @@ async fn it_is_blind_while_the_server_is_away_and_counts_its_retries() -> Result
     wait_for_health(&publishing, Health::Synced).await?;
     assert_eq!(database.published().await?.endpoints, 1);
     Ok(())
+}
+
+#[tokio::test]
+async fn it_is_blind_while_the_server_hangs() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let (publishing, _task) = start(builder(plane.client()))?;
+    wait_for_health(&publishing, Health::Synced).await?;
+    plane.api_server()?.signal(Signal::STOP)?;
+    let went_blind = wait_for_health(&publishing, Health::Blind).await;
+    plane.api_server()?.signal(Signal::CONT)?;
+    went_blind?;
+    wait_for_health(&publishing, Health::Synced).await
 }

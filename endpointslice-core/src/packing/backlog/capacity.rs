@@ -21,7 +21,7 @@ pub(crate) enum Creates {
 
 /// The endpoints of one port set that need a slice.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Demand {
+pub(crate) struct Shortage {
     pub(crate) since: Tick,
     pub(crate) effect: Effect,
     pub(crate) need: usize,
@@ -38,8 +38,8 @@ pub(crate) struct Demand {
     pub(crate) sources: Vec<SliceId>,
 }
 
-impl Demand {
-    /// The demand of those that are in no slice, if there are any.
+impl Shortage {
+    /// The shortage of those that are in no slice, if there are any.
     pub(super) fn new(since: Tick, queue: Option<&Queue>) -> Self {
         Self {
             since,
@@ -69,11 +69,11 @@ impl Demand {
     }
 }
 
-/// Its totals are exact. Under a long backlog, `demands` and `writable` may be only the most pressing.
+/// Its totals are exact. Under a long backlog, `shortages` and `writable` may be only the most pressing.
 pub(crate) struct Capacity<'a> {
     /// The size up to which slices take more endpoints.
     pub(crate) fill: usize,
-    pub(crate) demands: BTreeMap<&'a Ports, Demand>,
+    pub(crate) shortages: BTreeMap<&'a Ports, Shortage>,
     /// The wrong slices that the server has not refused.
     pub(crate) writable: Vec<(SliceId, &'a SliceDiff)>,
     /// How many more slices the overflow fills.
@@ -93,16 +93,16 @@ impl<'a> Capacity<'a> {
         // Small slices are for new endpoints. They must never make one move, or wait for a create that is refused.
         let has_movers = view.diffs.values().any(SliceDiff::is_pinned);
         let fill = if has_movers || creates == Creates::Blocked { rules.max } else { rules.fill() };
-        let mut demands = BTreeMap::new();
+        let mut shortages = BTreeMap::new();
         for queue in view.unplaced.queues() {
-            demands.insert(&queue.ports, Demand::new(queue.since, Some(queue)));
+            shortages.insert(&queue.ports, Shortage::new(queue.since, Some(queue)));
         }
         for (&id, diff) in view.diffs {
             for (ports, movers) in &diff.leaving {
-                let demand = demands.entry(ports).or_insert(Demand::new(diff.since, None));
+                let shortage = shortages.entry(ports).or_insert(Shortage::new(diff.since, None));
                 let has_ready = movers.first().is_some_and(Endpoint::is_ready);
-                demand.add_movers(diff.since, movers.len(), has_ready, diff.withdrawn > 0);
-                demand.sources.push(id);
+                shortage.add_movers(diff.since, movers.len(), has_ready, diff.withdrawn > 0);
+                shortage.sources.push(id);
             }
         }
         let all = view.diffs.iter().map(|(&id, diff)| (id, diff));
@@ -111,49 +111,49 @@ impl<'a> Capacity<'a> {
         for &(id, diff) in writable.iter().filter(|(_, diff)| diff.reusable) {
             if diff.stays == 0 {
                 emptied += 1;
-            } else if let Some(demand) = demands.get_mut(&view.stored(id).slice.ports) {
+            } else if let Some(shortage) = shortages.get_mut(&view.stored(id).slice.ports) {
                 let room = fill.saturating_sub(diff.stays);
-                demand.room += room;
-                demand.free_room += if diff.is_pinned() { 0 } else { room };
+                shortage.room += room;
+                shortage.free_room += if diff.is_pinned() { 0 } else { room };
             }
         }
         let withdrawn = view.diffs.values().map(|diff| diff.withdrawn).sum();
         Self {
             fill,
-            lacking: demands.values().map(|demand| demand.overflow().div_ceil(fill)).sum(),
+            lacking: shortages.values().map(|shortage| shortage.overflow().div_ceil(fill)).sum(),
             lacks_ready: view.contents.entries().lacks_ready_without(withdrawn),
             lingering: writable
                 .iter()
                 .filter(|&&(id, diff)| diff.is_spare() && view.stored(id).lingers())
                 .count(),
             has_refused: writable.len() < view.diffs.len(),
-            demands,
+            shortages,
             writable,
             emptied,
         }
     }
 
     /// Whether placing these endpoints is urgent.
-    pub(crate) fn is_urgent(&self, demand: &Demand) -> bool {
-        demand.blocks_withdrawal || (self.lacks_ready && demand.has_ready)
+    pub(crate) fn is_urgent(&self, shortage: &Shortage) -> bool {
+        shortage.blocks_withdrawal || (self.lacks_ready && shortage.has_ready)
     }
 
-    /// Takes a demand out of the sums, to be served apart.
-    pub(crate) fn take_demand(&mut self, ports: &Ports) -> Option<Demand> {
-        let demand = self.demands.remove(ports)?;
-        self.lacking -= demand.overflow().div_ceil(self.fill);
-        Some(demand)
+    /// Takes a shortage out of the sums, to be served apart.
+    pub(crate) fn take_shortage(&mut self, ports: &Ports) -> Option<Shortage> {
+        let shortage = self.shortages.remove(ports)?;
+        self.lacking -= shortage.overflow().div_ceil(self.fill);
+        Some(shortage)
     }
 
     /// The creates that are left after a write that places `taken` endpoints in the slice with this `diff`.
-    pub(crate) fn creates_after(&self, demand: &Demand, diff: Option<&SliceDiff>, taken: usize) -> usize {
+    pub(crate) fn creates_after(&self, shortage: &Shortage, diff: Option<&SliceDiff>, taken: usize) -> usize {
         let (room_used, emptied_used) = match diff {
             Some(SliceDiff { stays: 0, .. }) => (0, 1),
             Some(diff) => (self.fill.saturating_sub(diff.stays), 0),
             None => (0, 0),
         };
-        let overflow = (demand.need - taken).saturating_sub(demand.room - room_used);
-        let lacking = self.lacking - demand.overflow().div_ceil(self.fill) + overflow.div_ceil(self.fill);
+        let overflow = (shortage.need - taken).saturating_sub(shortage.room - room_used);
+        let lacking = self.lacking - shortage.overflow().div_ceil(self.fill) + overflow.div_ceil(self.fill);
         lacking.saturating_sub(self.emptied - emptied_used)
     }
 }

@@ -1,13 +1,13 @@
 //! Keeps the sums of [`Capacity`] up to date for a long backlog, so that a write need not add them up again.
 //!
-//! Wrong slices and demands are filed in classes whose members offer the same kinds of step. The oldest few of each
+//! Wrong slices and shortages are filed in classes whose members offer the same kinds of step. The oldest few of each
 //! class then stand for all of it. Only when none of those will do is the whole backlog added up.
 
 use std::collections::BTreeSet;
 
 use hashbrown::HashMap;
 
-use super::capacity::{Capacity, Demand};
+use super::capacity::{Capacity, Shortage};
 use super::classes::Classes;
 use super::view::View;
 use crate::model::{Effect, Ports};
@@ -39,7 +39,7 @@ struct SliceClass {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct DemandClass {
+struct ShortageClass {
     overflows: bool,
     is_stuck: bool,
     needs_room: bool,
@@ -72,8 +72,8 @@ struct PortSums {
     sources: Classes<(bool, bool), SliceId>,
     /// The slices behind `free_room`.
     refills: Classes<(), SliceId>,
-    /// How its demand is filed, and how many slices that lacks.
-    filed: Option<(DemandClass, Tick, usize)>,
+    /// How its shortage is filed, and how many slices that lacks.
+    filed: Option<(ShortageClass, Tick, usize)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -89,7 +89,7 @@ pub(super) struct Index {
     shares: HashMap<SliceId, Share>,
     by_ports: HashMap<Ports, PortSums>,
     slices: Classes<SliceClass, SliceId>,
-    demands: Classes<DemandClass, Ports>,
+    shortages: Classes<ShortageClass, Ports>,
     totals: Totals,
     /// The size up to which the sums take slices to be filled.
     fill: usize,
@@ -215,16 +215,16 @@ impl Index {
     }
 
     fn refile(&mut self, ports: Ports, view: View<'_>) {
-        let filed = self.demand(&ports, view, 0).map(|demand| {
-            let class = DemandClass {
-                overflows: demand.overflow() > 0,
-                is_stuck: demand.movers > demand.free_room,
-                needs_room: demand.need > demand.free_room,
-                has_ready: demand.has_ready,
-                blocks_withdrawal: demand.blocks_withdrawal,
-                effect: demand.effect,
+        let filed = self.shortage(&ports, view, 0).map(|shortage| {
+            let class = ShortageClass {
+                overflows: shortage.overflow() > 0,
+                is_stuck: shortage.movers > shortage.free_room,
+                needs_room: shortage.need > shortage.free_room,
+                has_ready: shortage.has_ready,
+                blocks_withdrawal: shortage.blocks_withdrawal,
+                effect: shortage.effect,
             };
-            (class, demand.since, demand.overflow().div_ceil(self.fill))
+            (class, shortage.since, shortage.overflow().div_ceil(self.fill))
         });
         let sums = self.by_ports.entry(ports.clone()).or_default();
         let former = std::mem::replace(&mut sums.filed, filed);
@@ -233,38 +233,38 @@ impl Index {
         }
         for (filing, sign) in [(former, -1), (filed, 1)] {
             if let Some((class, since, lacking)) = filing {
-                self.demands.file(class, (since, ports.clone()), sign);
+                self.shortages.file(class, (since, ports.clone()), sign);
                 add(&mut self.totals.lacking, lacking, sign);
             }
         }
     }
 
     /// `sources` is how many of each class to name.
-    fn demand(&self, ports: &Ports, view: View<'_>, sources: usize) -> Option<Demand> {
+    fn shortage(&self, ports: &Ports, view: View<'_>, sources: usize) -> Option<Shortage> {
         let none = PortSums::default();
         let sums = self.by_ports.get(ports).unwrap_or(&none);
         let queue = view.queue(ports);
         let movers_since = sums.sources.oldest(|_| true);
-        let mut demand = Demand::new(queue.map(|queue| queue.since).or(movers_since)?, queue);
+        let mut shortage = Shortage::new(queue.map(|queue| queue.since).or(movers_since)?, queue);
         if let Some(since) = movers_since {
             let blocks_withdrawal = sums.sources.count(|(_, withdraws)| withdraws) > 0;
-            demand.add_movers(since, sums.movers, sums.ready_sources > 0, blocks_withdrawal);
+            shortage.add_movers(since, sums.movers, sums.ready_sources > 0, blocks_withdrawal);
         }
-        demand.room = sums.room;
-        demand.free_room = sums.free_room;
-        demand.sources = sums.sources.firsts(sources).copied().collect();
-        Some(demand)
+        shortage.room = sums.room;
+        shortage.free_room = sums.free_room;
+        shortage.sources = sums.sources.firsts(sources).copied().collect();
+        Some(shortage)
     }
 
     pub(super) fn oldest_with(&self, effect: Effect) -> Option<Tick> {
         let of_slices = self.slices.oldest(|class| class.effect == effect);
-        Tick::earliest(of_slices, self.demands.oldest(|class| class.effect == effect))
+        Tick::earliest(of_slices, self.shortages.oldest(|class| class.effect == effect))
     }
 
     /// `is_new` holds for all ticks from some point on.
     pub(super) fn oldest_new_with(&self, effect: Effect, is_new: impl Fn(Tick) -> bool) -> Option<Tick> {
         let of_slices = self.slices.oldest_new(|class| class.effect == effect, &is_new);
-        Tick::earliest(of_slices, self.demands.oldest_new(|class| class.effect == effect, &is_new))
+        Tick::earliest(of_slices, self.shortages.oldest_new(|class| class.effect == effect, &is_new))
     }
 
     pub(super) fn oldest_withdrawal(&self) -> Option<Tick> {
@@ -273,7 +273,7 @@ impl Index {
 
     /// The exact totals, with the first few of each class and what would serve them.
     pub(super) fn capacity<'a>(&'a self, view: View<'a>, rules: &Rules) -> Capacity<'a> {
-        let mut ports: BTreeSet<&Ports> = self.demands.firsts(PER_CLASS).collect();
+        let mut ports: BTreeSet<&Ports> = self.shortages.firsts(PER_CLASS).collect();
         let mut ids: BTreeSet<SliceId> = self.slices.firsts(PER_CLASS).copied().collect();
         for sums in ports.iter().filter_map(|&ports| self.by_ports.get(ports)) {
             ids.extend(sums.sources.firsts(PER_CLASS).chain(sums.refills.firsts(PER_CLASS)));
@@ -284,11 +284,11 @@ impl Index {
             ports.insert(diff.in_place(rules.max).unwrap_or(&view.stored(id).slice.ports));
         }
         // The slice that is written may be one of the sources.
-        let demands =
-            ports.into_iter().filter_map(|ports| Some((ports, self.demand(ports, view, rules.max + 1)?)));
+        let shortages =
+            ports.into_iter().filter_map(|ports| Some((ports, self.shortage(ports, view, rules.max + 1)?)));
         Capacity {
             fill: self.fill,
-            demands: demands.collect(),
+            shortages: shortages.collect(),
             writable,
             lacking: self.totals.lacking,
             emptied: self.totals.emptied,

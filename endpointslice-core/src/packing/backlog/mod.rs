@@ -16,7 +16,7 @@ use super::rules::Rules;
 use super::tick::Tick;
 use crate::model::{Effect, Endpoint, Ports};
 pub(crate) use capacity::Creates;
-pub(super) use capacity::{Capacity, Demand};
+pub(super) use capacity::{Capacity, Shortage};
 use index::Index;
 pub(super) use pacing::Due;
 pub(crate) use summary::{Summary, Urgency};

@@ -1,5 +1,7 @@
-//! Lists the steps that could come next, and ranks them. This decides which slice takes a new endpoint.
+//! Lists the steps that could come next, and ranks them. New endpoints go to the open slice if there is one, and
+//! otherwise where this ranking says.
 //!
+//! `lacking` is the number of new slices that are needed, and `emptied` that of the slices which can stand in for them.
 //! Every regular step lowers `wrong slices + max(0, lacking - emptied)` by one, and no plan is shorter than that
 //! sum. So regular steps may be taken in any order, which leaves the order free for urgency and batching.
 //! Only the open slice spends writes beyond that, to save bytes.
@@ -9,7 +11,7 @@ use std::cmp::Reverse;
 use super::open_slice::OpenSlice;
 use super::situation::{Order, Situation, Step};
 use crate::model::{Effect, Ports};
-use crate::packing::backlog::{Creates, Demand};
+use crate::packing::backlog::{Creates, Shortage};
 use crate::packing::contents::SliceId;
 use crate::packing::diff::SliceDiff;
 use crate::packing::tick::Tick;
@@ -61,6 +63,8 @@ pub(super) fn ranked<'a>(situation: &Situation<'a>) -> Vec<Candidate<'a>> {
         candidates.for_wrong_slices();
         candidates.for_overflow();
     }
+    // Due steps go first, and if an older one was passed over last time, the oldest. Then come those that waste no write,
+    // urgent ones, and those that end the most waiting.
     candidates.found.sort_by_key(|it| {
         let age = (situation.moment.order == Order::Age).then_some((Reverse(it.waiting), it.own_since));
         (!it.is_due, age, !it.is_regular(), !it.is_urgent, Reverse(it.waiting), it.stage, it.since)
@@ -74,20 +78,20 @@ struct Candidates<'a, 's> {
 }
 
 impl<'a, 's> Candidates<'a, 's> {
-    /// Adds a step that serves a wrong slice, a demand, or both.
-    fn add(&mut self, stage: Stage, step: Step<'a>, diff: Option<&SliceDiff>, demand: Option<&Demand>) {
+    /// Adds a step that serves a wrong slice, a shortage, or both.
+    fn add(&mut self, stage: Stage, step: Step<'a>, diff: Option<&SliceDiff>, shortage: Option<&Shortage>) {
         let Situation { view, moment, capacity, .. } = self.situation;
-        let since = Tick::earliest(diff.map(|it| it.since), demand.map(|it| it.since)).unwrap_or_default();
+        let since = Tick::earliest(diff.map(|it| it.since), shortage.map(|it| it.since)).unwrap_or_default();
         let is_due = diff.is_some_and(|diff| moment.due.includes(diff.waits.effect(), diff.since))
-            || demand.is_some_and(|demand| moment.due.includes(demand.effect, demand.since));
+            || shortage.is_some_and(|shortage| moment.due.includes(shortage.effect, shortage.since));
         let is_urgent = diff
             .is_some_and(|diff| diff.is_withdrawal() || (capacity.lacks_ready && diff.keeps_ready))
-            || demand.is_some_and(|demand| capacity.is_urgent(demand));
+            || shortage.is_some_and(|shortage| capacity.is_urgent(shortage));
         // Its age counts too, since a step that changes no endpoint must get its turn.
         let mut waiting = self.age(since);
         if let Some(now) = moment.due.paced_at() {
             waiting += diff.map_or(0, |diff| diff.waits.waiting(now));
-            if let (Step::Fill(_, ports), Some(_)) = (step, demand) {
+            if let (Step::Fill(_, ports), Some(_)) = (step, shortage) {
                 waiting += view.queue(ports).map_or(0, |queue| queue.waits.waiting(now));
             }
         }
@@ -127,32 +131,33 @@ impl<'a, 's> Candidates<'a, 's> {
         let placeholder =
             lacks_placeholder_since.and_then(|_| spares.min_by_key(|&id| !view.stored(id).lingers()));
         let neediest = self
-            .neediest(|demand| demand.overflow() > 0)
-            .or_else(|| self.neediest(|demand| demand.movers > demand.free_room));
+            .neediest(|shortage| shortage.overflow() > 0)
+            .or_else(|| self.neediest(|shortage| shortage.movers > shortage.free_room));
         for &(id, diff) in &capacity.writable {
             let own_ports = &view.stored(id).slice.ports;
             let in_place =
-                diff.in_place(capacity.fill).and_then(|ports| capacity.demands.get_key_value(ports));
-            if let Some((ports, demand)) = in_place {
+                diff.in_place(capacity.fill).and_then(|ports| capacity.shortages.get_key_value(ports));
+            if let Some((ports, shortage)) = in_place {
                 // Room in a slice that is written anyway may save this one altogether.
-                let saves_none = demand.free_room == 0 && capacity.lacking < capacity.emptied;
+                let saves_none = shortage.free_room == 0 && capacity.lacking < capacity.emptied;
                 let stage =
-                    if demand.overflow() > 0 || saves_none { Stage::InPlace } else { Stage::SpareInPlace };
+                    if shortage.overflow() > 0 || saves_none { Stage::InPlace } else { Stage::SpareInPlace };
                 self.add(stage, Step::Fill(Some(id), ports), Some(diff), None);
             } else if diff.is_pinned() {
                 if moment.creates == Creates::Blocked && diff.outdated {
                     self.add(Stage::Trim, Step::Trim(id), Some(diff), None);
                 }
             } else if diff.stays > 0 {
-                let demand = if diff.stays < capacity.fill { capacity.demands.get(own_ports) } else { None };
-                self.add(Stage::Refill, Step::Fill(Some(id), own_ports), Some(diff), demand);
+                let shortage =
+                    if diff.stays < capacity.fill { capacity.shortages.get(own_ports) } else { None };
+                self.add(Stage::Refill, Step::Fill(Some(id), own_ports), Some(diff), shortage);
             } else if placeholder == Some(id) {
                 self.add(Stage::Reuse, Step::Placeholder(Some(id)), Some(diff), None);
-            } else if let Some((ports, demand)) = neediest
+            } else if let Some((ports, shortage)) = neediest
                 && diff.reusable
                 && (view.stored(id).lingers() || capacity.lacking.max(1) > capacity.lingering)
             {
-                self.add(Stage::Reuse, Step::Fill(Some(id), ports), Some(diff), Some(demand));
+                self.add(Stage::Reuse, Step::Fill(Some(id), ports), Some(diff), Some(shortage));
             } else {
                 self.add(Stage::Remove, Step::Remove(id), Some(diff), None);
             }
@@ -176,43 +181,45 @@ impl<'a, 's> Candidates<'a, 's> {
     /// For the endpoints that the wrong slices have no room for.
     fn for_overflow(&mut self) {
         let Situation { view, moment, capacity, open, .. } = self.situation;
-        if let Some(OpenSlice { id, ports, demand }) = open {
-            self.add(Stage::Refill, Step::Fill(*id, ports), id.and_then(|id| view.diff(id)), Some(demand));
+        if let Some(OpenSlice { id, ports, shortage }) = open {
+            self.add(Stage::Refill, Step::Fill(*id, ports), id.and_then(|id| view.diff(id)), Some(shortage));
         }
         let may_create = moment.creates == Creates::Allowed;
-        for (&ports, demand) in &capacity.demands {
-            let needs_slice = demand.overflow() > 0 && capacity.lacking > capacity.emptied;
+        for (&ports, shortage) in &capacity.shortages {
+            let needs_slice = shortage.overflow() > 0 && capacity.lacking > capacity.emptied;
             // A right slice costs a write like a new one, so it is filled only if that saves the new one.
             let top_up = if may_create && needs_slice {
-                self.saves_a_create(ports, demand.overflow())
-            } else if !may_create && demand.need > demand.free_room {
+                self.saves_a_create(ports, shortage.overflow())
+            } else if !may_create && shortage.need > shortage.free_room {
                 self.right_slices_with_room(ports, 1).next()
             } else {
                 None
             };
             if top_up.is_some() {
-                self.add(Stage::TopUp, Step::Fill(top_up, ports), None, Some(demand));
+                self.add(Stage::TopUp, Step::Fill(top_up, ports), None, Some(shortage));
             } else if may_create && needs_slice {
-                self.add(Stage::Create, Step::Fill(None, ports), None, Some(demand));
-            } else if may_create && (demand.movers > 0 || (capacity.lacks_ready && demand.has_ready)) {
+                self.add(Stage::Create, Step::Fill(None, ports), None, Some(shortage));
+            } else if may_create && (shortage.movers > 0 || (capacity.lacks_ready && shortage.has_ready)) {
                 // It waits its turn behind the due steps that may yet make room, or publish a ready endpoint.
-                self.add(Stage::SpareCreate, Step::Fill(None, ports), None, Some(demand));
+                self.add(Stage::SpareCreate, Step::Fill(None, ports), None, Some(shortage));
             }
         }
     }
 
-    fn neediest(&self, qualifies: impl Fn(&Demand) -> bool) -> Option<(&'a Ports, &'s Demand)> {
+    fn neediest(&self, qualifies: impl Fn(&Shortage) -> bool) -> Option<(&'a Ports, &'s Shortage)> {
         let Situation { moment, capacity, .. } = self.situation;
-        let qualified = capacity.demands.iter().filter(|(_, demand)| qualifies(demand));
-        let rank = |ports: &Ports, demand: &Demand| {
-            // Another demand that gets the spare slice is saved a new one.
+        let qualified = capacity.shortages.iter().filter(|(_, shortage)| qualifies(shortage));
+        let rank = |ports: &Ports, shortage: &Shortage| {
+            // Another shortage that gets the spare slice is saved a new one.
             let fits_elsewhere = capacity.lacking > capacity.emptied
-                && demand.overflow() > 0
-                && self.right_slices_with_room(ports, demand.overflow()).next().is_some();
-            let is_due = moment.due.includes(demand.effect, demand.since);
-            (!is_due, fits_elsewhere, !capacity.is_urgent(demand), !demand.has_ready, demand.since)
+                && shortage.overflow() > 0
+                && self.right_slices_with_room(ports, shortage.overflow()).next().is_some();
+            let is_due = moment.due.includes(shortage.effect, shortage.since);
+            (!is_due, fits_elsewhere, !capacity.is_urgent(shortage), !shortage.has_ready, shortage.since)
         };
-        qualified.min_by_key(|(ports, demand)| rank(ports, demand)).map(|(&ports, demand)| (ports, demand))
+        qualified
+            .min_by_key(|(ports, shortage)| rank(ports, shortage))
+            .map(|(&ports, shortage)| (ports, shortage))
     }
 
     /// The right slice to fill in place of a new one: the fullest that will do, unless emptier ones can save several.

@@ -122,9 +122,9 @@ fn kept(situation: &Situation<'_>, id: SliceId, keeps: impl Fn(&Ports) -> bool) 
 /// `None` if no endpoints move to `ports`.
 fn port_change(situation: &Situation<'_>, id: SliceId, ports: &Ports) -> Option<PortChange> {
     let slices = situation.view.contents.slices();
-    let demand = situation.capacity.demands.get(ports).filter(|demand| demand.movers > 0)?;
+    let shortage = situation.capacity.shortages.get(ports).filter(|shortage| shortage.movers > 0)?;
     let has_other_sources =
-        demand.sources.iter().any(|&source| slices[source].slice.ports != slices[id].slice.ports);
+        shortage.sources.iter().any(|&source| slices[source].slice.ports != slices[id].slice.ports);
     let merges = match situation.port_change {
         Some(settled) => settled == PortChange::Merge,
         None => slices.with_ports(ports, usize::MAX).next().is_some(),
@@ -147,12 +147,12 @@ fn arrivals<'a>(
     if open.as_ref().is_some_and(|open| open.id == id && open.ports == ports) {
         return unplaced.collect();
     }
-    let Some(demand) = capacity.demands.get(ports) else { return Vec::new() };
+    let Some(shortage) = capacity.shortages.get(ports) else { return Vec::new() };
     let diff = id.and_then(|id| view.diff(id));
-    // Those of its own leaving endpoints that it keeps are part of the demand.
+    // Those of its own leaving endpoints that it keeps are part of the shortage.
     let own = kept - diff.map_or(kept, |diff| diff.stays);
     let mut sources: Vec<(&SliceDiff, bool)> = Vec::new();
-    for &source in demand.sources.iter().filter(|&&source| Some(source) != id) {
+    for &source in shortage.sources.iter().filter(|&&source| Some(source) != id) {
         if let Some(diff) = view.diff(source) {
             sources.push((diff, diff.in_place(capacity.fill).is_some() && !view.stored(source).is_refused()));
         }
@@ -164,9 +164,9 @@ fn arrivals<'a>(
     };
     let all = || movers(false).chain(unplaced.clone()).chain(movers(true));
     // A slice that can change its ports in place keeps its endpoints, unless taking them saves a slice.
-    let most = room.min(demand.need - own);
+    let most = room.min(shortage.need - own);
     let modest = movers(false).chain(unplaced.clone()).take(room).count();
-    let creates_after = |taken: usize| capacity.creates_after(demand, diff, own + taken);
+    let creates_after = |taken: usize| capacity.creates_after(shortage, diff, own + taken);
     let takes_most =
         merges || diff.is_none() || kept + modest == 0 || creates_after(modest) > creates_after(most);
     let first = if capacity.lacks_ready { all().find(|(endpoint, _)| endpoint.is_ready()) } else { None };

@@ -30,6 +30,7 @@ pub(super) fn next(
 ) -> Option<Choice> {
     let view = backlog.view(contents);
     let choose = |mut capacity| {
+        // There is none until this process has placed an endpoint, as after a restart.
         let open = match precedent.last_filled {
             Some(last) if has_small_slices(&capacity, moment) => OpenSlice::find(view, last, &mut capacity),
             _ => None,

@@ -3,22 +3,22 @@
 //! In a rolling update the old slices then shrink, and the new endpoints turn ready in one slice, where they share writes.
 
 use crate::model::Ports;
-use crate::packing::backlog::{Capacity, Demand, View};
+use crate::packing::backlog::{Capacity, Shortage, View};
 use crate::packing::contents::SliceId;
 
 /// Gaps are filled once the slices are less full than this on average, since each adds to a proxy's first list.
 const LEAST_PERCENT_FULL: usize = 60;
 
-/// New endpoints that take no room in other slices than this.
+/// The slice that takes new endpoints, and the endpoints that wait for it.
 pub(super) struct OpenSlice<'a> {
     /// `None` for a new one.
     pub(super) id: Option<SliceId>,
     pub(super) ports: &'a Ports,
-    pub(super) demand: Demand,
+    pub(super) shortage: Shortage,
 }
 
 impl<'a> OpenSlice<'a> {
-    /// Takes the demand for the ports of the slice that was filled last out of `capacity`, unless plain packing must have it.
+    /// Takes the shortage for the ports of the slice that was filled last out of `capacity`, unless plain packing must have it.
     pub(super) fn find(view: View<'a>, last_filled: SliceId, capacity: &mut Capacity<'a>) -> Option<Self> {
         let last = view.stored(last_filled);
         let diff = view.diff(last_filled);
@@ -36,6 +36,6 @@ impl<'a> OpenSlice<'a> {
         if id.is_none() && 100 * desired < LEAST_PERCENT_FULL * capacity.fill * view.contents.slices().len() {
             return None;
         }
-        Some(Self { id, ports: &last.slice.ports, demand: capacity.take_demand(&last.slice.ports)? })
+        Some(Self { id, ports: &last.slice.ports, shortage: capacity.take_shortage(&last.slice.ports)? })
     }
 }

@@ -1,9 +1,9 @@
-//! What follows a write that the server refused, altered or left unanswered. Nothing else handles these.
+//! What follows a write that the server refused, altered or left unanswered.
 //!
 //! | The write | Then |
 //! |---|---|
-//! | Was refused for some endpoints | They are held back, and the rest is written. |
 //! | Was refused | Its narrowed part is sent. If it has none, plans go around that slice, or make no create. |
+//! | Was refused, and dry runs name the endpoints that are the cause | They are held back, and the rest is written. |
 //! | Met a conflict, or failed | The set pauses, and reads the slice before it plans on. |
 //! | Was stored altered | It is written again now and then. |
 
@@ -124,6 +124,8 @@ impl Recovery {
         Some(event)
     }
 
+    /// Marks the slice for `choice::next`: as narrowed if the write has a smaller part, and otherwise as refused until its
+    /// retry. A refused create blocks all creates until then.
     fn refuse(&mut self, attempt: Attempt, packer: &mut Packer, timers: &mut Timers, clock: &Clock) {
         let Some(handle) = attempt.handle else {
             self.lacks_namespace = false;

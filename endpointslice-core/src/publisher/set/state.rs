@@ -1,3 +1,5 @@
+//! One set: its packer, what its source wants of it, and while it is busy, its work.
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -170,7 +172,7 @@ impl SetState {
     }
 
     /// Notes a change that is due after `wait`, or when an open window closes, if that is sooner.
-    pub(crate) fn make_due(&mut self, wait: Duration, clock: &Clock) {
+    pub(crate) fn due_after(&mut self, wait: Duration, clock: &Clock) {
         if let Some(work) = &mut self.work {
             work.note_change(clock.tick());
         }
@@ -183,13 +185,14 @@ impl SetState {
         }
     }
 
-    /// Notes a change that waits as long as its effect on traffic allows, unless the set has been quiet for as long.
+    /// Notes a change that waits as long as its effect on traffic allows. It is due at once if the set has made no
+    /// request within `passive_delay`, or lacks its first ready endpoint.
     pub(crate) fn pace(&mut self, passive_delay: Duration, clock: &Clock) {
         let wrote_lately =
             self.last_request != Tick::default() && clock.age(self.last_request) < passive_delay;
         let is_busy = wrote_lately || self.packer.is_paced();
         if !is_busy || passive_delay.is_zero() || self.packer.lacks_first_ready() {
-            return self.make_due(Duration::ZERO, clock);
+            return self.due_after(Duration::ZERO, clock);
         }
         if let Some(work) = &mut self.work {
             work.note_change(clock.tick());
