@@ -31,6 +31,11 @@ fn in_state(port: u16, [ready, serving, terminating]: [bool; 3]) -> Value {
     slice(port, |it| it["endpoints"][0]["conditions"] = conditions.clone())
 }
 
+fn on_this_node(mut slice: Value) -> Value {
+    slice["endpoints"][0]["nodeName"] = "node-0".into();
+    slice
+}
+
 /// Each Service's name and slices, and how many backends get its traffic.
 fn cases() -> Vec<(&'static str, Vec<Value>, usize)> {
     let [one, two, _] = PORTS;
@@ -50,6 +55,8 @@ fn cases() -> Vec<(&'static str, Vec<Value>, usize)> {
         ("last-resort", vec![draining(one)], 1),
         ("ready-wins", vec![draining(one), plain(two)], 1),
         (HELD, vec![slice(one, |it| it["metadata"]["finalizers"] = json!(["example.com/hold"]))], 1),
+        ("local-with-no-node", vec![plain(one)], 0),
+        ("local-last-resort", vec![on_this_node(draining(one)), plain(two)], 1),
         ("twice", vec![plain(one), plain(one)], 1),
         ("three-ports", PORTS.map(plain).into(), 3),
     ]
@@ -77,7 +84,7 @@ pub async fn run(plane: &ControlPlane, network: &NodeNetwork) -> Result<()> {
         let diagnosis = serde_json::from_str::<Value>(&report)?["services"][0].take();
         let is_served = diagnosis["verdict"] != "NotServing" && !report.contains("OtherProxy");
         let is_counted =
-            expected == 0 || name == "last-resort" || report.contains(&format!(" {expected} ready"));
+            expected == 0 || name.ends_with("last-resort") || report.contains(&format!(" {expected} ready"));
         ensure!(is_served == (expected > 0) && is_counted, "{expected} backends answer: {diagnosis:#}");
     }
     println!("explain agrees with kube-proxy on {} Services", cases().len());
@@ -86,6 +93,9 @@ pub async fn run(plane: &ControlPlane, network: &NodeNetwork) -> Result<()> {
 
 async fn create(lab: &Namespace, name: &str, slices: Vec<Value>) -> Result<SocketAddr> {
     let mut service = service(name).spec(json!({"selector": null}));
+    if name.starts_with("local-") {
+        service = service.spec(json!({"internalTrafficPolicy": "Local"}));
+    }
     if name == OTHER_PROXY {
         service = service.label("service.kubernetes.io/service-proxy-name", "other");
     }

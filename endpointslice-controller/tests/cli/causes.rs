@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::dump::{Dump, event, pod, service, slice, unready, with};
+use crate::dump::{Dump, event, node, pod, service, slice, unready, with};
 use crate::program::{assert_has, run};
 
 fn spec(fields: Value) -> Value {
@@ -165,4 +165,123 @@ fn the_sweep_shows_a_wrong_numeric_target_port() {
         &sweep(3000),
         &["1 more may have one", "it declares 3000/TCP, and not the targetPort 8080/TCP"],
     );
+}
+
+#[test]
+fn an_unready_pod_that_is_published_serves_only_while_it_runs() {
+    let in_state = |state: Value| {
+        let status = json!({ "containerStatuses": [{ "name": "main", "ready": false, "state": state }] });
+        let pod = with(unready(web(0)), json!({ "status": status }));
+        Dump::of([spec(json!({ "publishNotReadyAddresses": true })), pod]).published()
+    };
+    in_state(json!({ "running": {} })).expect("Healthy", &["ContainerNotReady"]);
+    in_state(json!({ "waiting": { "reason": "CrashLoopBackOff" } }))
+        .expect("NotServing", &["ContainerNotReady"]);
+}
+
+#[test]
+fn under_a_local_policy_each_node_chooses_among_its_own_endpoints() {
+    let local = spec(json!({ "internalTrafficPolicy": "Local" }));
+    let ending =
+        with(pod("web", 1, "b"), json!({ "metadata": { "deletionTimestamp": "2026-01-01T00:00:00Z" } }));
+    let dump = Dump::of([local.clone(), node("b"), web(0), ending]).published();
+    assert_has(
+        &dump.expect("Healthy", &["LocalTrafficPolicy", "PodTerminating"]),
+        &["web-1\"]", "2 of 2 Nodes"],
+    );
+
+    let by_hand = slice("a", json!({ "name": "http", "port": 80 }), json!({ "addresses": ["192.0.2.1"] }));
+    Dump::of([with(local, json!({ "spec": { "selector": null } })), by_hand])
+        .expect("NotServing", &["LocalTrafficPolicy"]);
+}
+
+#[test]
+fn a_dump_without_pods_is_judged_by_its_slices() {
+    let slice = Dump::of([service(), web(0)]).json(&["plan"])["writes"][0]["slice"].take();
+    assert_has(&Dump::of([service(), slice]).expect("Healthy", &[]), &["not known", "1 ready endpoint"]);
+}
+
+#[test]
+fn a_leftover_slice_must_have_the_pods_port_too() {
+    let leftover = |port: u16| {
+        let slice =
+            slice("old", json!({ "name": "http", "port": port }), json!({ "addresses": ["10.1.0.1"] }));
+        Dump::of([service(), web(0)]).published().and([slice])
+    };
+    leftover(8080).expect("Healthy", &[]);
+    assert_has(&leftover(9999).expect("Degraded", &["ForeignEndpoints"]), &["port 9999 of 10.1.0.1"]);
+}
+
+#[test]
+fn a_manifest_is_judged_by_the_slices_that_would_follow() {
+    let manifest = with(
+        spec(json!({ "ports": [{ "name": "http", "port": 80, "targetPort": 9090 }] })),
+        json!({ "metadata": { "uid": null } }),
+    );
+    Dump::of([service(), web(0)]).published().and([manifest]).expect("Healthy", &[]);
+}
+
+#[test]
+fn a_network_policys_named_ports_and_types_count() {
+    let under = |fields: Value| {
+        let spec = with(json!({ "podSelector": {} }), fields);
+        let policy = json!({ "apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": { "name": "p" }, "spec": spec });
+        let containers = json!([{ "name": "main", "ports": [{ "name": "app", "containerPort": 8080 }] }]);
+        Dump::of([service(), with(web(0), json!({ "spec": { "containers": containers } })), policy])
+            .published()
+    };
+    let ingress = |ports: Value| json!({ "ingress": [{ "ports": ports }] });
+    under(ingress(json!([{ "port": 80 }, { "port": "app" }]))).expect("Healthy", &[]);
+    under(ingress(json!([{ "port": 80 }, { "port": "metrics" }]))).expect("Healthy", &["NetworkPolicyPort"]);
+    under(ingress(json!([{ "port": "http" }]))).expect("Healthy", &["NetworkPolicyPort"]);
+    under(with(ingress(json!([{ "port": 80 }])), json!({ "policyTypes": ["Egress"] })))
+        .expect("Healthy", &[]);
+    let to_pods = json!({ "to": [{ "podSelector": {} }], "ports": [{ "port": 80 }] });
+    under(json!({ "egress": [to_pods] })).expect("Healthy", &["NetworkPolicyPort"]);
+    under(json!({ "egress": [to_pods, {}] })).expect("Healthy", &[]);
+}
+
+#[test]
+fn a_selector_that_catches_only_the_wrong_pods_is_a_hint_too() {
+    let job = labelled(web(0), json!({ "job-name": "migrate" }));
+    Dump::of([service(), job.clone()]).published().expect("Healthy", &["MixedPods"]);
+    Dump::of([headless(), job]).published().expect("Healthy", &[]);
+    let release = |object: Value, name: &str| labelled(object, json!({ "release": name }));
+    Dump::of([release(service(), "blue"), release(web(0), "green")])
+        .published()
+        .expect("Healthy", &["MixedPods"]);
+}
+
+#[test]
+fn an_unready_pod_in_a_hand_made_slice_does_not_serve() {
+    let listed = slice("a", json!({ "name": "http", "port": 80 }), json!({ "addresses": ["10.1.0.1"] }));
+    let verdict = |pod: Value| {
+        Dump::of([spec(json!({ "selector": null })), listed.clone(), pod]).json(&["explain", "pod/web-0"])["pod"]["verdict"].take()
+    };
+    assert_eq!([verdict(web(0)), verdict(unready(web(0)))], ["Healthy", "NotServing"]);
+}
+
+#[test]
+fn an_event_of_the_newer_group_counts() {
+    let balanced = with(spec(json!({ "type": "LoadBalancer" })), json!({ "status": { "loadBalancer": {} } }));
+    let event = json!({
+        "apiVersion": "events.k8s.io/v1", "kind": "Event", "metadata": {}, "type": "Warning", "reason": "SyncLoadBalancerFailed",
+        "note": "no\n\tsubnets", "regarding": { "kind": "Service", "namespace": "default", "name": "web" },
+    });
+    let dump = Dump::of([balanced, web(0), event]).published();
+    assert_has(&dump.expect("Degraded", &["NoLoadBalancerAddress"]), &["no subnets"]);
+}
+
+#[test]
+fn a_service_under_any_other_kind_is_refused_and_one_for_another_namespace_is_noted() {
+    let plan = |manifest: Value| {
+        run(&["plan", "-f-", "-n", "default"], Dump::of([service(), web(0), manifest]).text())
+    };
+    assert_has(
+        &plan(with(service(), json!({ "apiVersion": "v1", "kind": "svc" }))).err,
+        &["did you mean Service"],
+    );
+    assert_has(&plan(json!({ "kind": "list", "items": [service()] })).err, &["did you mean List"]);
+    let elsewhere = plan(with(service(), json!({ "metadata": { "namespace": "defualt", "uid": null } })));
+    assert_has(&(elsewhere.out + &elsewhere.err), &["for another namespace"]);
 }

@@ -97,3 +97,31 @@ fn explain_shows_a_drain_and_its_refusal() {
     spread(service(), [1, 1, 1]).and([drained.clone()]).published().expect("Healthy", &["Drained"]);
     spread(service(), [3, 1, 1]).and([drained]).published().expect("Healthy", &["NotDrained"]);
 }
+
+#[test]
+fn the_worst_port_is_shown_and_so_is_a_bound_that_cannot_hold_on_all() {
+    let ports =
+        json!([{ "name": "http", "port": 80 }, { "name": "admin", "port": 81, "targetPort": "admin" }]);
+    let with_admin = json!({ "spec": { "containers": [{ "name": "main", "ports": [{ "name": "admin", "containerPort": 81 }] }] } });
+    let pods = ["a", "b", "b", "b", "c", "c", "c"]
+        .into_iter()
+        .zip(10..)
+        .map(|(zone, at)| with(pod("web", at, zone), with_admin.clone()));
+    let dump = spread(with(close(), json!({ "spec": { "ports": ports } })), [2, 0, 0]).and(pods).published();
+    let web = &dump.json(&["zones"])["services"][0];
+    assert_eq!(figures(&web["now"]), [0.0, 133.0]);
+    assert_eq!((figures(&web["bounded"]), web["bounded"]["off"].is_string()), ([67.0, 0.0], true));
+}
+
+#[test]
+fn nodes_without_a_zone_spread_their_traffic_and_unknown_demand_gives_no_figures() {
+    let zoneless = json!({ "metadata": { "labels": null }, "status": { "allocatable": { "cpu": "12" } } });
+    let dump = spread(close(), [1, 5, 4]).and([with(node("none"), zoneless)]).published();
+    assert_eq!(figures(&dump.json(&["zones"])["services"][0]["now"]), [0.0, 117.0]);
+
+    let without_cpu =
+        ["a", "b", "c"].map(|zone| with(node(zone), json!({ "status": { "allocatable": null } })));
+    let unknown = spread(service(), [1, 1, 1]).and(without_cpu).json(&["zones"]);
+    assert_eq!(unknown["services"], json!([]));
+    assert_has(&unknown["notes"].to_string(), &["no known demand"]);
+}

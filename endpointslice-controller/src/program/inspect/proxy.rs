@@ -1,9 +1,9 @@
 //! What kube-proxy makes of a Service and all its slices. A test holds this to the real one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use endpointslice_core::cluster::{Service, ServicePort};
-use endpointslice_core::{AddressType, Endpoint, Slice};
+use endpointslice_core::{AddressType, Endpoint, Name, Slice};
 
 /// kube-proxy does not watch the slices that have this.
 const HEADLESS_LABEL: &str = "service.kubernetes.io/headless";
@@ -13,7 +13,7 @@ const HEADLESS_LABEL: &str = "service.kubernetes.io/headless";
 pub struct Backend<'a> {
     pub endpoint: &'a Endpoint,
     pub slice: &'a Slice,
-    port: Option<u16>,
+    pub port: Option<u16>,
 }
 
 /// Where one port of one of the Service's cluster IPs leads.
@@ -42,18 +42,37 @@ pub fn routes<'a>(service: &'a Service, slices: &'a [Slice]) -> Vec<Route<'a>> {
             let watched = slices.clone().filter(|slice| slice.labels.get(HEADLESS_LABEL).is_none());
             let numbered = watched.filter_map(|slice| Some((slice, number_of(port, slice)?)));
             let all = numbered.flat_map(|(slice, number)| backends_of(slice, Some(number)));
-            let mut backends = distinct(all.clone().filter(|it| it.endpoint.is_ready()));
-            if backends.is_empty() {
-                backends = distinct(all.filter(|it| is_last_resort(it.endpoint)));
+            let mut backends =
+                if service.internal_local { Vec::new() } else { usable(all.clone().collect()) };
+            if service.internal_local || service.external_local {
+                backends.extend(usable_on_each_node(all));
             }
+            let backends = distinct(backends.into_iter());
             routes.push(Route { family, port: Some(port), backends });
         }
     }
     routes
 }
 
-fn is_last_resort(endpoint: &Endpoint) -> bool {
-    endpoint.conditions().serving && endpoint.conditions().terminating
+/// The ready ones, or if there are none, those that are terminating and still serve.
+fn usable(mut backends: Vec<Backend<'_>>) -> Vec<Backend<'_>> {
+    if backends.iter().any(|it| it.endpoint.is_ready()) {
+        backends.retain(|it| it.endpoint.is_ready());
+    } else {
+        backends.retain(|it| it.endpoint.conditions().serving && it.endpoint.conditions().terminating);
+    }
+    backends
+}
+
+/// Under a `Local` traffic policy, each Node chooses among its own.
+fn usable_on_each_node<'a>(backends: impl Iterator<Item = Backend<'a>>) -> impl Iterator<Item = Backend<'a>> {
+    let mut by_node = BTreeMap::<&Name, Vec<Backend<'a>>>::new();
+    for backend in backends {
+        if let Some(node) = backend.endpoint.node() {
+            by_node.entry(node).or_default().push(backend);
+        }
+    }
+    by_node.into_values().flat_map(usable)
 }
 
 /// The slice's port that has the Service port's name and protocol.
@@ -71,8 +90,15 @@ fn distinct<'a>(backends: impl Iterator<Item = Backend<'a>>) -> Vec<Backend<'a>>
     backends.filter(|it| seen.insert((it.endpoint.address(), it.port))).collect()
 }
 
-/// The endpoints of the route that has the most. All of a Service's routes nearly always have the same.
-pub fn main_endpoints(routes: &[Route<'_>]) -> Vec<Endpoint> {
-    let main = routes.iter().rev().max_by_key(|route| route.backends.len());
-    main.into_iter().flat_map(|route| &route.backends).map(|it| it.endpoint.clone()).collect()
+/// The ready endpoints of each route that has any, without repeats. Nearly always that is one list for each family.
+pub fn ready_endpoints(routes: &[Route<'_>]) -> Vec<Vec<Endpoint>> {
+    let mut lists: Vec<Vec<Endpoint>> = Vec::new();
+    for route in routes {
+        let ready: Vec<_> =
+            route.backends.iter().map(|it| it.endpoint).filter(|it| it.is_ready()).cloned().collect();
+        if !ready.is_empty() && !lists.contains(&ready) {
+            lists.push(ready);
+        }
+    }
+    lists
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use endpointslice_core::cluster::{Clients, Node};
-use endpointslice_core::zones::{Demand, Traffic};
-use endpointslice_core::{Endpoint, Name};
+use endpointslice_core::zones::{self, Demand, MaxOverload, Traffic};
+use endpointslice_core::{Endpoint, Hints, Name, NoHints, Slice, SliceSet};
 
 use super::source::Snapshot;
 
@@ -17,11 +17,16 @@ pub struct Senders {
     pub clients: u64,
     by_node: HashMap<Name, (Name, u64)>,
     by_zone: BTreeMap<Name, u64>,
+    /// Nodes without a zone use every endpoint.
+    zoneless: u64,
 }
 
 impl Senders {
     fn add(&mut self, node: &Node, weight: u64) {
-        let Some(zone) = &node.zone else { return };
+        let Some(zone) = &node.zone else {
+            self.zoneless = self.zoneless.saturating_add(weight);
+            return;
+        };
         let sum = &mut self.by_node.entry(node.name.clone()).or_insert((zone.clone(), 0)).1;
         *sum = sum.saturating_add(weight);
         let sum = self.by_zone.entry(zone.clone()).or_default();
@@ -30,6 +35,37 @@ impl Senders {
 
     pub fn demand(&self) -> Demand {
         self.by_zone.iter().map(|(zone, weight)| (zone, *weight)).collect()
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.by_zone.values().any(|weight| *weight > 0)
+    }
+
+    /// Why a bound would give the endpoints of these slices no hints, if it would not.
+    pub fn why_unbounded<'a>(
+        &self,
+        bound: MaxOverload,
+        slices: impl Iterator<Item = &'a Slice>,
+    ) -> Option<NoHints> {
+        if let Err(why) = zones::assign(&self.demand(), bound, &mut []) {
+            return Some(why);
+        }
+        let slices: Vec<&Slice> =
+            slices.filter(|slice| slice.endpoints.iter().any(Endpoint::is_ready)).collect();
+        if slices.windows(2).all(|pair| pair[0].ports == pair[1].ports) {
+            return None;
+        }
+        let set = SliceSet::builder("any", "any", "any")
+            .hints(Hints::Bounded(self.demand(), bound))
+            .build()
+            .ok()?;
+        let endpoints = slices
+            .iter()
+            .flat_map(|slice| slice.endpoints.iter().map(|it| (it.clone(), slice.ports.clone())));
+        let planned = set.plan(endpoints, []).writes;
+        let has_hints =
+            planned.iter().flat_map(|write| &write.slice.endpoints).any(|it| !it.for_zones().is_empty());
+        (!has_hints).then_some(NoHints::MixedPorts)
     }
 
     /// As [`Traffic::expect`], but a Node that ready endpoints are hinted for uses those, if all have such a hint.
@@ -57,8 +93,9 @@ impl Senders {
         let scale = rest.values().map(|weight| *weight as f64).sum::<f64>() / total;
         let by_zone = Traffic::expect(&rest.into_iter().collect(), ready);
         traffic.crossing += scale * by_zone.crossing;
+        let zoneless = self.zoneless as f64 / (total + self.zoneless as f64);
         for (load, part) in traffic.loads.iter_mut().zip(by_zone.loads) {
-            *load += scale * part;
+            *load = (1.0 - zoneless) * (*load + scale * part) + zoneless / ready.len() as f64;
             traffic.overload = traffic.overload.max(*load * ready.len() as f64 - 1.0);
         }
         traffic

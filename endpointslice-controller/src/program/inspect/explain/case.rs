@@ -35,7 +35,17 @@ impl<'a> Case<'a> {
     pub fn can_answer(&self, pod: &Pod) -> bool {
         let is_on_dead_node =
             !self.snapshot.nodes_unknown && self.snapshot.node_of(pod).is_some_and(|node| !node.ready);
-        !pod.finished && (pod.ready || self.service.publish_not_ready) && !is_on_dead_node
+        let is_down = self.details_of(pod).is_some_and(|it| it.stopped > 0 && it.running == 0);
+        !pod.finished && (pod.ready || (self.service.publish_not_ready && !is_down)) && !is_on_dead_node
+    }
+
+    /// Files that hold slices and no Pods were most likely dumped without them.
+    pub fn knows_pods(&self) -> bool {
+        let Self { snapshot, service, .. } = self;
+        let dumped = snapshot.pods_in(if service.selects_pods() { None } else { Some(&service.namespace) });
+        snapshot.session.is_some()
+            || !dumped.is_empty()
+            || self.slices.iter().all(|it| it.endpoints.is_empty())
     }
 
     /// Whether a backend names a Pod that is gone, is elsewhere or cannot answer. Of any other, nothing is known.
@@ -46,10 +56,7 @@ impl<'a> Case<'a> {
             None => {
                 let is_local =
                     target.namespace.as_ref().is_none_or(|namespace| *namespace == slice.namespace);
-                is_local
-                    && (self.snapshot.session.is_some()
-                        || self.service.selects_pods()
-                        || !self.snapshot.pods.is_empty())
+                is_local && self.knows_pods()
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use endpointslice_core::cluster::Service;
-use endpointslice_core::{AddressType, Endpoint, Hints, Name, Slice, ZoneQuota, Zones, zones};
+use endpointslice_core::{AddressType, Endpoint, Hints, Name, Slice, ZoneQuota, Zones};
 
 use crate::program::inspect::senders::AllSenders;
 use crate::program::inspect::source::Snapshot;
@@ -45,10 +45,14 @@ pub fn show(report: &mut Report, snapshot: &Snapshot, service: &Service, live: &
                 (Tone::Bad, format!("off despite topology-mode Auto, because {why}"), Vec::new())
             }
             (Hints::Bounded(_, bound), _) => {
-                let demand = AllSenders::new(snapshot).of(service.clients()).demand();
-                match zones::assign(&demand, *bound, &mut []) {
-                    Ok(()) => (Tone::Good, format!("on, with a bound of {bound}"), Vec::new()),
-                    Err(why) => (Tone::Bad, format!("off despite the bound, because {why}"), Vec::new()),
+                let senders = AllSenders::new(snapshot).of(service.clients());
+                let lacks_clients = service.clients().is_some() && senders.clients == 0;
+                let basis = if lacks_clients { ", by Node CPU, since no client Pod is ready" } else { "" };
+                match senders
+                    .why_unbounded(*bound, live.iter().copied().filter(|it| it.address_type == family))
+                {
+                    None => (Tone::Good, format!("on, with a bound of {bound}{basis}"), Vec::new()),
+                    Some(why) => (Tone::Bad, format!("off despite the bound, because {why}"), Vec::new()),
                 }
             }
             _ if !snapshot.nodes_unknown && ready.iter().any(|endpoint| endpoint.zone().is_none()) => {

@@ -72,6 +72,7 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
         snapshot.notes.push("the files hold no EndpointSlices. Not checked: what is published".into());
     } else {
         lasting = settle::lasting(&snapshot, passing.clone(), &config, settle_time).await?;
+        lasting.retain(|(service, _)| !snapshot.is_foreseen(&service.namespace, &service.name));
         passing.retain(|(service, _)| {
             lasting.binary_search_by_key(&settle::key(service), |(it, _)| settle::key(it)).is_err()
         });

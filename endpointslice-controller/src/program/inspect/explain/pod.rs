@@ -72,15 +72,25 @@ impl<'a> PodDiagnosis<'a> {
             backends.any(|it| addresses(pod).any(|address| address == *it.endpoint.address()))
         };
         let selectorless = services.iter().filter(|it| it.namespace == pod.namespace && !it.selects_pods());
-        let listing = selectorless.filter(lists_it).count();
-        if selecting.is_empty() && listing == 0 {
+        let listing: Vec<&Service> = selectorless.filter(lists_it).collect();
+        let answered =
+            listing.iter().filter(|it| !pod.finished && (pod.ready || it.publish_not_ready)).count();
+        if answered < listing.len() {
+            let message = "It is not ready, but a slice of a Service without a selector sends it traffic.";
+            causes.push(Cause::problem(
+                Reason::DeadEndpoints,
+                message,
+                "Correct the slice, or look at its manager.",
+            ));
+        }
+        if selecting.is_empty() && listing.is_empty() {
             let advice = "Compare its labels with the selectors in `kubectl get services -o wide`.";
             causes.push(Cause::problem(Reason::NotSelected, "No Service selects it.", advice));
             causes.extend(near_misses(pod, services));
         }
         causes.sort_by_key(|cause| (cause.severity, cause.reason));
         let serving =
-            listing + selecting.iter().filter(|it| it.serving_pods.contains(&pod.name.as_str())).count();
+            answered + selecting.iter().filter(|it| it.serving_pods.contains(&pod.name.as_str())).count();
         Self {
             namespace: &pod.namespace,
             name: &pod.name,

@@ -6,7 +6,7 @@ use endpointslice_core::cluster::{Pod, Service, TargetPort, Unpublished};
 
 use super::case::Case;
 use super::cause::{Cause, PodNote, Reason};
-use crate::program::inspect::source::details::PodDetails;
+use crate::program::inspect::source::details::{PodDetails, Warning};
 
 type Finding = (Reason, String);
 
@@ -16,12 +16,12 @@ fn examine(case: &Case<'_>, pod: &Pod) -> Vec<Finding> {
     let details = case.details_of(pod).unwrap_or(&unknown);
     let node = snapshot.node_of(pod);
     let mut findings = readiness(pod, details);
+    let failed = |probe: &str| {
+        let is_its = |it: &Warning| it.reason == "Unhealthy" && it.message.starts_with(probe);
+        snapshot.details.warnings.latest(["Pod", &pod.namespace, &pod.name], pod.uid.as_ref(), is_its)
+    };
     if let [(Reason::ContainerNotReady | Reason::PodNotReady, detail)] = &mut findings[..]
-        && let Some(probe) =
-            snapshot
-                .details
-                .warnings
-                .latest(["Pod", &pod.namespace, &pod.name], pod.uid.as_ref(), |it| it.reason == "Unhealthy")
+        && let Some(probe) = failed("Readiness").or_else(|| failed(""))
     {
         *detail += &format!(". {}", probe.message);
     }
@@ -113,13 +113,16 @@ pub fn causes(case: &Case<'_>, any_serving: bool) -> Vec<Cause> {
             by_reason.entry(reason).or_default().push(PodNote::new(&pod.name, detail));
         }
     }
+    let is_stopped =
+        |pod: &&Pod| !pod.finished && !pod.deleting && case.details_of(pod).is_some_and(|it| it.stopped > 0);
+    let may_be_unready = case.service.publish_not_ready && !case.pods.iter().any(is_stopped);
     by_reason
         .into_iter()
-        .filter_map(|(reason, pods)| cause(reason, case.service, any_serving).about(pods))
+        .filter_map(|(reason, pods)| cause(reason, may_be_unready, any_serving).about(pods))
         .collect()
 }
 
-fn cause(reason: Reason, service: &Service, any_serving: bool) -> Cause {
+fn cause(reason: Reason, may_be_unready: bool, any_serving: bool) -> Cause {
     let (message, advice) = match reason {
         Reason::PodPending => ("Pods have not started.", "`kubectl describe pod` shows what they wait for."),
         Reason::ContainerNotReady => {
@@ -160,8 +163,8 @@ fn cause(reason: Reason, service: &Service, any_serving: bool) -> Cause {
     let is_hint = match reason {
         Reason::TargetPortUndeclared => true,
         Reason::PodTerminating | Reason::PodFinished => any_serving,
-        // It has asked for unready Pods.
-        Reason::ContainerNotReady | Reason::ReadinessGate | Reason::PodNotReady => service.publish_not_ready,
+        // The Service has asked for unready Pods, and they run.
+        Reason::ContainerNotReady | Reason::ReadinessGate | Reason::PodNotReady => may_be_unready,
         _ => false,
     };
     if is_hint { Cause::hint(reason, message, advice) } else { Cause::problem(reason, message, advice) }

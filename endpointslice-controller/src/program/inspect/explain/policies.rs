@@ -41,8 +41,7 @@ impl<'a> Policies<'a> {
                 let Some(target) = pod.port(port).and_then(|it| it.number) else { continue };
                 let is_mistaken = |policy: &&&Policy| {
                     let mut same_way = own.iter().filter(|other| other.is_egress == policy.is_egress);
-                    policy.allows(number, port.protocol, false)
-                        && !same_way.any(|it| it.allows(target, port.protocol, true))
+                    policy.mentions(port, number) && !same_way.any(|it| it.allows(pod, port, target))
                 };
                 if let Some(policy) = own.iter().find(is_mistaken) {
                     notes.push(PodNote::new(

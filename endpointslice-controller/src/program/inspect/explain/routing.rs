@@ -22,14 +22,13 @@ pub fn manager(slice: &Slice) -> &str {
     slice.labels.get(Slice::MANAGED_BY_LABEL).map_or("nobody", |manager| manager)
 }
 
-/// `serving` are the selected Pods that get traffic.
-pub fn causes(case: &Case<'_>, serving: &[&Pod], config: &Config) -> Vec<Cause> {
+pub fn causes(case: &Case<'_>, config: &Config) -> Vec<Cause> {
     let single = [
         external_name(case),
         load_balancer(case),
         other_proxy(case),
         headless_ports(case),
-        local_policy(case, serving),
+        local_policy(case),
     ];
     single.into_iter().flatten().chain(unmatched_ports(case)).chain(stray_endpoints(case, config)).collect()
 }
@@ -115,6 +114,7 @@ fn unmatched_ports(case: &Case<'_>) -> Vec<Cause> {
         in_use.map(|slice| format!("{} ({})", slice.ports, slice.address_type)).collect();
     if offers.is_empty()
         || case.service.selects_pods()
+        || (case.service.internal_local && lacks_node_names(case))
         || (case.service.headless && case.backends().next().is_some())
     {
         return Vec::new();
@@ -137,13 +137,24 @@ fn unmatched_ports(case: &Case<'_>) -> Vec<Cause> {
 fn stray_endpoints(case: &Case<'_>, config: &Config) -> Vec<Cause> {
     let selects = case.service.selects_pods();
     let is_kept = |slice: &Slice| selects && is_managed(slice, config) && !slice.deleting;
-    let healthy: HashSet<Address> =
-        case.pods.iter().filter(|pod| case.can_answer(pod)).flat_map(|pod| addresses(pod)).collect();
+    let answering = || case.pods.iter().filter(|pod| case.can_answer(pod));
+    let healthy: HashSet<Address> = answering().flat_map(|pod| addresses(pod)).collect();
     let mut causes = Vec::new();
     let mut strays = BTreeMap::<&Name, BTreeSet<String>>::new();
-    for backend in case.backends().filter(|backend| !is_kept(backend.slice)) {
-        if case.is_dead(backend) || (selects && !healthy.contains(backend.endpoint.address())) {
-            strays.entry(&backend.slice.name).or_default().insert(backend.endpoint.to_string());
+    for route in case.routes.iter().filter(|route| route.backends.iter().any(|it| !is_kept(it.slice))) {
+        let port_of = |pod: &Pod| pod.port(route.port?)?.number;
+        let expected: HashSet<(Address, Option<u16>)> =
+            answering().flat_map(|pod| addresses(pod).zip(std::iter::repeat(port_of(pod)))).collect();
+        for &backend in route.backends.iter().filter(|backend| !is_kept(backend.slice)) {
+            let address = backend.endpoint.address();
+            let is_unexpected =
+                selects && case.knows_pods() && !expected.contains(&(address.clone(), backend.port));
+            let stray = match backend.port {
+                _ if !case.is_dead(backend) && !is_unexpected => continue,
+                Some(port) if healthy.contains(address) => format!("port {port} of {}", backend.endpoint),
+                _ => backend.endpoint.to_string(),
+            };
+            strays.entry(&backend.slice.name).or_default().insert(stray);
         }
     }
     for slice in case.slices.iter().filter(|slice| !is_kept(slice)) {
@@ -174,7 +185,7 @@ fn stray_endpoints(case: &Case<'_>, config: &Config) -> Vec<Cause> {
         let unrouted = Vec::from_iter(unrouted.map(ToString::to_string));
         if let Some(strays) = strays.remove(&slice.name) {
             let whose =
-                if selects { "that no healthy selected Pod has" } else { "of Pods that cannot answer" };
+                if selects { "that no healthy selected Pod serves" } else { "of Pods that cannot answer" };
             let message = format!(
                 "Slice {} {origin}, and sends traffic to addresses {whose}: {}.",
                 slice.name,
@@ -193,10 +204,17 @@ fn stray_endpoints(case: &Case<'_>, config: &Config) -> Vec<Cause> {
     causes
 }
 
-fn local_policy(case: &Case<'_>, serving: &[&Pod]) -> Option<Cause> {
+/// Whether no Node has an endpoint of its own, though some are ready.
+fn lacks_node_names(case: &Case<'_>) -> bool {
+    let mut ready =
+        case.slices.iter().flat_map(|slice| &slice.endpoints).filter(|it| it.is_ready()).peekable();
+    ready.peek().is_some() && ready.all(|it| it.node().is_none())
+}
+
+fn local_policy(case: &Case<'_>) -> Option<Cause> {
     let Case { snapshot, service, .. } = case;
     let (fields, advice) = match (service.internal_local, service.external_local) {
-        _ if !service.selects_pods() || service.headless => return None,
+        _ if service.external_name || service.headless => return None,
         (false, false) => return None,
         (false, true) => {
             ("externalTrafficPolicy is", "Nothing, if the load balancer's health checks keep to those Nodes.")
@@ -210,7 +228,14 @@ fn local_policy(case: &Case<'_>, serving: &[&Pod]) -> Option<Cause> {
             "Run a Pod on each Node that has clients, as with a DaemonSet, or set the policy to Cluster.",
         ),
     };
-    let hosts: BTreeSet<&Name> = serving.iter().filter_map(|pod| pod.node.as_ref()).collect();
+    if lacks_node_names(case) {
+        let message =
+            format!("{fields} Local, and no endpoint names its Node, so every Node drops that traffic.");
+        let advice = "Give each endpoint a nodeName, or set the policy to Cluster.";
+        return Some(Cause::problem(Reason::LocalTrafficPolicy, message, advice));
+    }
+    let hosts: BTreeSet<&Name> =
+        case.backends().filter(|it| !case.is_dead(*it)).filter_map(|it| it.endpoint.node()).collect();
     let nodes = if snapshot.nodes_unknown {
         count(hosts.len(), "Node")
     } else {

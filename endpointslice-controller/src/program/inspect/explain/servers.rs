@@ -31,10 +31,11 @@ pub fn tell_apart(
     let mut undecided = BTreeSet::new();
     for key in either {
         let [ours, upstreams] = [&as_ours, &as_upstreams].map(|all| all.get(&key).map_or(0, BTreeSet::len));
-        if ours <= upstreams {
+        let is_foreseen = snapshot.is_foreseen(&key.0, &key.1);
+        if ours <= upstreams || is_foreseen {
             snapshot.upstreams.remove(&key);
         }
-        if ours == upstreams {
+        if ours == upstreams || is_foreseen {
             undecided.insert(key);
         }
     }

@@ -56,22 +56,22 @@ pub struct Diagnosis<'a> {
 impl<'a> Diagnosis<'a> {
     pub fn new(evidence: &Evidence<'a>, service: &'a Service) -> Self {
         let &Evidence { snapshot, config, .. } = evidence;
-        let writes = writes_of(service, evidence.lasting);
         let selected = snapshot.pods_of(service);
         let slices = snapshot.slices_after(service, &evidence.passing);
         let routes = proxy::routes(service, &slices);
         let case = &Case { snapshot, service, pods: &selected, slices: &slices, routes: &routes };
+        let writes = if case.knows_pods() { writes_of(service, evidence.lasting) } else { &[] };
         let live: Vec<_> = case.backends().filter(|backend| !case.is_dead(*backend)).collect();
         let used: HashSet<&Address> = live.iter().map(|backend| backend.endpoint.address()).collect();
         let gets_traffic =
             |pod: &Pod| case.can_answer(pod) && addresses(pod).any(|address| used.contains(&address));
         let serving: Vec<&'a Pod> = selected.iter().copied().filter(|pod| gets_traffic(pod)).collect();
 
-        let mut causes = own_causes(service, selected.is_empty(), &slices, config);
+        let mut causes = own_causes(service, selected.is_empty() && case.knows_pods(), &slices, config);
         causes.retain(|cause| cause.reason != Reason::NoSelector || !snapshot.slices_unknown);
         causes.extend(staleness::causes(snapshot, service, writes, &evidence.present));
         causes.extend(pods::causes(case, serving.iter().any(|pod| !pod.deleting)));
-        causes.extend(routing::causes(case, &serving, config));
+        causes.extend(routing::causes(case, config));
         causes.extend(evidence.workloads.causes(case));
         causes.extend(evidence.policies.cause(case));
         causes.extend(zones::causes(case, &evidence.senders, evidence.undecided.contains(&key_of(service))));
@@ -91,7 +91,7 @@ impl<'a> Diagnosis<'a> {
                 routing::external_name(case).is_none(),
                 "It is of type ExternalName, and needs no slices.".into(),
             )
-        } else if service.selects_pods() {
+        } else if service.selects_pods() && case.knows_pods() {
             // An address that no selected Pod has may be anyone's, and so may answer.
             let own: HashSet<Address> = selected.iter().flat_map(|pod| addresses(pod)).collect();
             let has_others =
@@ -106,12 +106,10 @@ impl<'a> Diagnosis<'a> {
         } else {
             let ready = case.backends().filter(|it| it.endpoint.is_ready());
             let distinct: HashSet<_> = ready.map(|it| (it.endpoint.address(), &it.slice.ports)).collect();
+            let pods = if service.selects_pods() { "Its Pods are not known" } else { "It selects no Pods" };
             (
                 !live.is_empty(),
-                format!(
-                    "It selects no Pods, and its slices give it {}.",
-                    count(distinct.len(), "ready endpoint")
-                ),
+                format!("{pods}, and its slices give it {}.", count(distinct.len(), "ready endpoint")),
             )
         };
         let mut diagnosis = Self {

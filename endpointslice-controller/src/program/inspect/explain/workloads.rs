@@ -107,13 +107,14 @@ fn mixed_pods(case: &Case<'_>) -> Option<Cause> {
     let is_job = |pod: &Pod| is_of(case, pod, "Job", &["batch.kubernetes.io/job-name", "job-name"]);
     let running = || case.pods.iter().filter(|pod| !pod.finished);
     let mut notes = Vec::new();
-    if !running().all(|pod| is_job(pod)) {
+    // A Job's own Service is headless.
+    if !case.service.headless || !running().all(|pod| is_job(pod)) {
         notes.extend(running().filter(|pod| is_job(pod)).map(|pod| PodNote::new(&pod.name, "it is a Job's")));
     }
     for key in RELEASE_LABELS {
         let releases: BTreeSet<&Name> = running().filter_map(|pod| pod.labels.get(key)).collect();
-        let own = case.service.labels.get(key).filter(|own| releases.contains(own));
-        if releases.len() < 2 {
+        let own = case.service.labels.get(key);
+        if releases.len() < 2 && own.is_none() {
             continue;
         }
         for pod in running() {
@@ -124,7 +125,7 @@ fn mixed_pods(case: &Case<'_>) -> Option<Cause> {
         }
     }
     let advice = "Add a label to the selector that only the intended Pods have, unless this is as meant.";
-    Cause::hint(Reason::MixedPods, "The selector catches Pods of different kinds or releases.", advice)
+    Cause::hint(Reason::MixedPods, "The selector catches Pods of a Job, or of another release.", advice)
         .about(notes)
 }
 

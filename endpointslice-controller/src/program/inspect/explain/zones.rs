@@ -40,8 +40,14 @@ fn settings(case: &Case<'_>, is_undecided: bool) -> Option<Cause> {
     case.service.max_zone_overload()?;
     let key = ZoneSettings::MAX_OVERLOAD_ANNOTATION;
     let advice = "`adopt` the Service, unless this controller runs in kube-controller-manager's place.";
-    if !case.service.selects_pods() {
-        let message = format!("Its annotation {key} has no effect, because it selects no Pods.");
+    let futility = match case.service {
+        service if !service.selects_pods() => Some("it selects no Pods"),
+        service if service.headless => Some("it is headless"),
+        service if service.internal_local => Some("its internalTrafficPolicy is Local"),
+        _ => None,
+    };
+    if let Some(why) = futility {
+        let message = format!("Its annotation {key} has no effect, because {why}.");
         Some(Cause::hint(Reason::ZoneSettingsIgnored, message, "Remove the annotation."))
     } else if is_upstreams(case) {
         let message = format!(
@@ -61,10 +67,10 @@ fn hot_pods(case: &Case<'_>, senders: &AllSenders<'_>) -> Option<Cause> {
     if service.headless || service.internal_local || !snapshot.knows_demand_of(service) {
         return None;
     }
-    let mut ready = proxy::main_endpoints(case.routes);
-    ready.retain(|endpoint| endpoint.is_ready());
     let senders = senders.of(service.clients());
-    let traffic = senders.traffic(&ready);
+    let by_route =
+        proxy::ready_endpoints(case.routes).into_iter().map(|ready| (senders.traffic(&ready), ready));
+    let (traffic, ready) = by_route.max_by(|a, b| a.0.overload.total_cmp(&b.0.overload))?;
     if service.max_zone_overload().is_some_and(|bound| traffic.overload <= bound.fraction() + 1e-6) {
         return None;
     }
@@ -83,7 +89,7 @@ fn hot_pods(case: &Case<'_>, senders: &AllSenders<'_>) -> Option<Cause> {
         "Spread the Pods over the zones, or set {}. `zones` compares the choices.",
         ZoneSettings::MAX_OVERLOAD_ANNOTATION
     );
-    if traffic.overload > HOT {
+    if traffic.overload > HOT - 1e-6 {
         Cause::problem(Reason::HotPod, message, advice)
     } else {
         Cause::hint(Reason::HotPod, message, advice)
@@ -98,9 +104,7 @@ fn drains(case: &Case<'_>) -> Vec<Cause> {
     if concerned.is_empty() || !case.service.is_drainable() {
         return Vec::new();
     }
-    let published = case.slices.iter().flat_map(|slice| &slice.endpoints);
-    let ready: HashSet<&Name> =
-        published.filter(|it| it.is_ready()).filter_map(|it| Some(&it.target()?.name)).collect();
+    let ready: HashSet<&Name> = case.backends().filter_map(|it| Some(&it.endpoint.target()?.name)).collect();
     let notes = |are_ready: bool| {
         let pods = concerned.iter().filter(|pod| ready.contains(&pod.name) == are_ready);
         pods.map(|pod| PodNote::new(&pod.name, format!("on Node {}", pod.node.clone().unwrap_or_default())))
@@ -108,6 +112,8 @@ fn drains(case: &Case<'_>) -> Vec<Cause> {
     };
     let (why, advice) = if is_upstreams(case) {
         ("kube-controller-manager knows no drain", "`adopt` the Service.")
+    } else if case.backends().any(|it| !it.endpoint.is_ready()) {
+        ("under a Local traffic policy a Node falls back on its own Pods", "Set the policy to Cluster.")
     } else {
         (
             "fewer than half of the ready Pods would remain, or this controller does not serve it",

@@ -31,6 +31,13 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
         notes.extend(reader.notes.drain(..).map(|note| format!("{name}: {note}")));
     }
     let mut snapshot = reader.found;
+    if let Some(namespace) = namespace {
+        let elsewhere = reader.services.iter().filter(|given| given.is_manifest_outside(namespace));
+        notes.extend(
+            elsewhere
+                .map(|given| format!("{}: it is for another namespace, and is passed over", given.origin)),
+        );
+    }
     for (service, details) in apply::resolve(reader.services, &snapshot.pods, &mut notes)? {
         snapshot.details.services.insert(key_of(&service), details);
         snapshot.services.push(service);
@@ -45,7 +52,10 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
     // A pipe from a command that failed must not read as "no changes".
     ensure!(!snapshot.services.is_empty(), "there is no Service in {}", snapshot.place());
     if snapshot.pods_in(snapshot.namespace.as_ref()).is_empty() {
-        snapshot.notes.push("the files hold no Pods, so no Service has endpoints".into());
+        snapshot.notes.push(
+            "the files hold no Pods, so plans have no endpoints. Not checked: the Pods behind the slices"
+                .into(),
+        );
     } else if snapshot.nodes.is_empty() {
         snapshot.stand_in_for_nodes("the files hold no Nodes");
     }

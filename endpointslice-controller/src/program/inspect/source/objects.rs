@@ -62,6 +62,12 @@ impl Reader {
         };
         let api_version = own("apiVersion").or(inherited.api_version).map(str::to_owned);
         let Some(item_kind) = kind.strip_suffix("List") else {
+            ensure!(
+                !kind.to_lowercase().trim_end_matches('s').ends_with("list")
+                    || document.items.is_none()
+                    || is_custom(api_version.as_deref()),
+                "{place}: it has items, but kubectl would refuse the kind {kind:?}; did you mean List?"
+            );
             let place =
                 format!("{place}: {kind} {:?}", object["metadata"]["name"].as_str().unwrap_or_default());
             return self.object(&kind, api_version.as_deref(), object, &place).context(place);
@@ -86,7 +92,7 @@ impl Reader {
         if is_custom(api_version) {
             return Ok(());
         }
-        check_spelling(kind, api_version)?;
+        check_spelling(kind, api_version, &object)?;
         trim(kind, &mut object);
         if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut)
             && metadata.get("namespace").is_none_or(|namespace| namespace.is_null() || namespace == "")
@@ -141,10 +147,21 @@ impl Reader {
     }
 
     /// These only add to an explanation, so one that cannot be read is passed over.
-    fn add_details(&mut self, kind: &str, object: Value) {
+    fn add_details(&mut self, kind: &str, mut object: Value) {
         let details = &mut self.found.details;
         match kind {
             "Event" => {
+                // The group events.k8s.io has the same objects under other names.
+                object["apiVersion"] = "v1".into();
+                for (new, old) in [
+                    ("regarding", "involvedObject"),
+                    ("note", "message"),
+                    ("deprecatedLastTimestamp", "lastTimestamp"),
+                ] {
+                    if let Some(value) = object.get_mut(new).map(Value::take) {
+                        object[old] = value;
+                    }
+                }
                 if let Ok(event) = typed(object) {
                     details.warnings.add(event);
                 }
@@ -162,10 +179,14 @@ fn is_custom(api_version: Option<&str>) -> bool {
 }
 
 /// Fails on what is meant for one of our kinds, and that kubectl would refuse. Passing it over would read as "no changes".
-fn check_spelling(kind: &str, api_version: Option<&str>) -> anyhow::Result<()> {
+fn check_spelling(kind: &str, api_version: Option<&str>, object: &Value) -> anyhow::Result<()> {
     let is_near =
         |known: &&str| strsim::damerau_levenshtein(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
-    let Some(meant) = KINDS.into_iter().find(is_near) else { return Ok(()) };
+    // No other kind of the core group has these.
+    let has_ports = api_version.is_none_or(|version| version == "v1") && object["spec"]["ports"].is_array();
+    let Some(meant) = KINDS.into_iter().find(is_near).or(has_ports.then_some("Service")) else {
+        return Ok(());
+    };
     let expected = if meant == "EndpointSlice" { "discovery.k8s.io/v1" } else { "v1" };
     match api_version {
         _ if kind != meant => bail!("kubectl would refuse the kind {kind:?}; did you mean {meant}?"),

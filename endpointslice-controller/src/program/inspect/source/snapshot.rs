@@ -114,6 +114,11 @@ impl Snapshot {
             && service.clients().is_none_or(|clients| !self.unread.contains(&clients.namespace))
     }
 
+    /// Whether a manifest changes the Service, so that it is judged by the slices that would follow.
+    pub fn is_foreseen(&self, namespace: &Name, name: &Name) -> bool {
+        self.details.services.get(&(namespace.clone(), name.clone())).is_some_and(|it| it.is_foreseen)
+    }
+
     /// Where we looked, for messages.
     pub(super) fn place(&self) -> String {
         match (&self.namespace, &self.session) {

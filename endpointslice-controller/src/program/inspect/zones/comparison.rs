@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 
 use endpointslice_core::cluster::Service;
 use endpointslice_core::zones::{self, MaxOverload};
-use endpointslice_core::{Endpoint, Hints, Name, Ports, Slice, SliceSet, Zones};
+use endpointslice_core::{Endpoint, Hints, Name, NoHints, Ports, Slice, SliceSet, Zones};
 use serde::Serialize;
 
 use crate::program::inspect::senders::Senders;
@@ -79,6 +79,7 @@ impl<'a> Comparison<'a> {
         senders: &Senders,
         node_zones: &Zones,
         bound: MaxOverload,
+        unbounded: Option<&NoHints>,
     ) -> anyhow::Result<Self> {
         let outcome = |hinted: &[Endpoint], off: Option<String>| {
             let traffic = senders.traffic(hinted);
@@ -93,7 +94,9 @@ impl<'a> Comparison<'a> {
         };
         let bare: Vec<Endpoint> = (0..).zip(ready).map(|(number, it)| stand_in(number, it.zone())).collect();
         let mut bounded = bare.clone();
-        let unbounded = zones::assign(&senders.demand(), bound, &mut bounded).err();
+        if unbounded.is_none() {
+            zones::assign(&senders.demand(), bound, &mut bounded)?;
+        }
         let no_auto = node_zones.quotas(&bare).err();
         Ok(Self {
             namespace: &service.namespace,

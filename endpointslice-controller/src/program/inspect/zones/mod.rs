@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use endpointslice_core::cluster::{Clients, Drain, Service};
 use endpointslice_core::reconciler::Services;
-use endpointslice_core::{Name, Zones as NodeZones};
+use endpointslice_core::{Endpoint, Name, Zones as NodeZones};
 use serde::Serialize;
 
 use super::senders::AllSenders;
@@ -37,20 +37,31 @@ pub async fn run(settings: &Settings, arguments: &Zones) -> anyhow::Result<ExitC
 
     let mut config = settings.reconciler.clone();
     config.services = Services::All;
-    let is_foreseen = snapshot.slices_unknown || !arguments.drain.is_empty();
-    let writes = if is_foreseen { snapshot.preview(&config)?.0 } else { Vec::new() };
+    let mut writes = snapshot.preview(&config)?.0;
+    if !snapshot.slices_unknown && arguments.drain.is_empty() {
+        writes.retain(|(service, _)| snapshot.is_foreseen(&service.namespace, &service.name));
+    }
     let node_zones: NodeZones = snapshot.nodes.values().collect();
     let all_senders = AllSenders::new(&snapshot);
     let mut document = Document { services: Vec::new(), notes: snapshot.notes.clone() };
     for service in snapshot.services.iter().filter(|it| !it.headless && !it.internal_local) {
         let slices = snapshot.slices_after(service, &writes);
-        let mut endpoints = proxy::main_endpoints(&proxy::routes(service, &slices));
-        endpoints.retain(|endpoint| endpoint.is_ready());
-        if endpoints.is_empty() {
-            continue;
-        }
+        let mut routes = proxy::ready_endpoints(&proxy::routes(service, &slices));
+        routes.retain(|ready| ready.iter().any(|endpoint| endpoint.zone().is_some()));
         let clients = clients_of(service, arguments);
         let senders = all_senders.of(clients.as_ref());
+        if routes.is_empty() || !senders.is_known() {
+            continue;
+        }
+        let name = format!("{}/{}", service.namespace, service.name);
+        if let Some(Err(error)) = service.zone_settings() {
+            document.notes.push(format!("{name}: {error}, so its annotations about zones do not count"));
+        }
+        if routes.iter().any(|ready| ready.len() != routes[0].len()) {
+            document
+                .notes
+                .push(format!("{name}: its ports or families have different Pods, and this shows the worst"));
+        }
         if let (Some(Clients { namespace, selector }), 0) = (clients, senders.clients) {
             document.notes.push(format!(
                 "no ready Pod in {namespace} is known to match {selector}, so demand is taken from Node CPU"
@@ -60,9 +71,15 @@ pub async fn run(settings: &Settings, arguments: &Zones) -> anyhow::Result<ExitC
             Some(bound) => bound,
             None => DEFAULT_BOUND.parse()?,
         };
-        let mut comparison = Comparison::new(service, &endpoints, &senders, &node_zones, bound)?;
-        comparison.drain = (!arguments.drain.is_empty()).then(|| DrainPreview::new(&snapshot, &slices));
-        document.services.push(comparison);
+        let unbounded = senders.why_unbounded(bound, slices.iter());
+        let compare = |ready: &Vec<Endpoint>| {
+            Comparison::new(service, ready, &senders, &node_zones, bound, unbounded.as_ref())
+        };
+        let comparisons: Vec<_> = routes.iter().map(compare).collect::<anyhow::Result<_>>()?;
+        if let Some(mut worst) = comparisons.into_iter().max_by(|a, b| a.badness().total_cmp(&b.badness())) {
+            worst.drain = (!arguments.drain.is_empty()).then(|| DrainPreview::new(&snapshot, &slices));
+            document.services.push(worst);
+        }
     }
     document.services.sort_by(|a, b| b.badness().total_cmp(&a.badness()));
     document.notes.sort();
@@ -100,7 +117,7 @@ fn add_notes(document: &mut Document<'_>, snapshot: &Snapshot, arguments: &Zones
     if left_out > 0 {
         let services = count(left_out, "Service");
         document.notes.push(format!(
-            "left out: {services} with no cluster IP, no ready endpoint or internalTrafficPolicy Local"
+            "left out: {services} with no cluster IP, no ready endpoint in a zone, no known demand, or internalTrafficPolicy Local"
         ));
     }
     if snapshot.slices_unknown {

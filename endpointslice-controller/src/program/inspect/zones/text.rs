@@ -37,7 +37,7 @@ fn show(report: &mut Report, service: &Comparison<'_>) {
         Some(DrainPreview { kept: kept @ 1.., .. }) => report.line(
             Tone::Bad,
             format!(
-                "  The drain would leave {} with traffic, since this Service cannot do without.",
+                "  The drain would leave {} with traffic, since too few would remain or the Service publishes unready Pods.",
                 count(kept, "Pod")
             ),
         ),

@@ -45,6 +45,17 @@ pub fn as_helm(mut live: Value, manifest: &Value) -> Value {
     three_way(live, &last, &manifest)
 }
 
+/// Whether `merged` lacks a number and protocol that `manifest` has.
+pub fn loses_a_port(merged: &Value, manifest: &Value) -> bool {
+    fn ports(service: &Value) -> impl Iterator<Item = (&Value, &str)> {
+        let all = service["spec"]["ports"].as_array().into_iter().flatten();
+        all.map(|port| {
+            (&port["port"], port["protocol"].as_str().filter(|it| !it.is_empty()).unwrap_or("TCP"))
+        })
+    }
+    ports(manifest).any(|wanted| !ports(merged).any(|port| port == wanted))
+}
+
 /// A patch names each port by its number alone, so two ports with one number get mixed up, as they do under kubectl.
 fn ports(mut live: Vec<Value>, last: &Value, wanted: &[Value]) -> Value {
     let last = last.as_array().map_or(&[][..], Vec::as_slice);

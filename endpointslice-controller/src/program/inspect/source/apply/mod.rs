@@ -48,6 +48,10 @@ impl Given {
             .any(|field| self.object["metadata"][field].as_str().is_some_and(|it| !it.is_empty()))
     }
 
+    pub fn is_manifest_outside(&self, namespace: &str) -> bool {
+        !self.is_dumped() && self.object["metadata"]["namespace"] != namespace
+    }
+
     fn key(&self) -> String {
         let text = |field: &str| self.object["metadata"][field].as_str().unwrap_or_default();
         format!("{}/{}", text("namespace"), text("name"))
@@ -69,9 +73,10 @@ pub fn resolve(
         let origin = given.origin.clone();
         let mut remarks = Vec::new();
         let earlier = services.remove(&key).map(|(stored, _)| stored);
+        let is_foreseen = earlier.is_some() && !given.is_dumped();
         let convert = |stored: Stored| {
             let whole = typed::<api::Service>(stored.object.clone())?;
-            Ok((stored, ((&whole).try_into()?, whole.into())))
+            Ok((stored, ((&whole).try_into()?, ServiceDetails { is_foreseen, ..whole.into() })))
         };
         let stored =
             if given.is_dumped() { replace } else { apply }(earlier, given.object, &stacks, &mut remarks);
@@ -117,12 +122,15 @@ fn apply(
     typed::<api::Service>(manifest.clone())?;
     let mut object = match &earlier {
         Some(earlier) if earlier.is_helms() => {
-            remarks.push("Helm manages it, so the manifest is taken for its chart's, and the stored Service for the last release's".into());
+            remarks.push("Helm manages it, so the manifest is taken for its chart's, and the stored Service for the last release's. What was added to that by hand counts as removed".into());
             merge::as_helm(earlier.object.clone(), &manifest)
         }
         Some(earlier) => merge::three_way(earlier.object.clone(), &earlier.last_applied, &manifest),
         None => manifest.clone(),
     };
+    if merge::loses_a_port(&object, &manifest) {
+        remarks.push("kubectl apply merges ports by number alone, so one of the manifest's ports is lost. Use --server-side".into());
+    }
     validation::check(&typed(object.clone())?)?;
     families::complete(earlier.as_ref().map(|it| &it.object["spec"]), &mut object["spec"], stacks, remarks)?;
     Ok(Stored { object, last_applied: manifest })

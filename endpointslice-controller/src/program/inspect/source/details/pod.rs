@@ -11,6 +11,9 @@ pub struct PodDetails {
     pub unscheduled: Option<String>,
     /// Each with the reason that it gives.
     pub unready_containers: Vec<String>,
+    /// How many of its containers run, and how many wait or have ended, as far as its status says.
+    pub running: usize,
+    pub stopped: usize,
     pub closed_gates: Vec<String>,
     pub ports: Vec<(i32, Protocol)>,
 }
@@ -40,7 +43,12 @@ impl From<Pod> for PodDetails {
         let ports = ports.flat_map(|container| container.ports.iter().flatten());
         let statuses =
             [&status.init_container_statuses, &status.container_statuses].into_iter().flatten().flatten();
+        let main = status.container_statuses.as_deref().unwrap_or_default();
+        let states = main.iter().filter_map(|status| status.state.as_ref());
+        let stopped = states.filter(|state| state.waiting.is_some() || state.terminated.is_some()).count();
         Self {
+            running: spec.containers.len().saturating_sub(stopped),
+            stopped,
             owner_kind: owner.map(|owner| owner.kind).unwrap_or_default(),
             phase: status.phase.clone().unwrap_or_default(),
             unscheduled: condition("PodScheduled")

@@ -1,5 +1,5 @@
-use endpointslice_core::cluster::Selector;
-use endpointslice_core::{Name, Protocol};
+use endpointslice_core::Name;
+use endpointslice_core::cluster::{Pod, Selector, ServicePort, TargetPort};
 use k8s_openapi::api::networking::v1::{NetworkPolicy, NetworkPolicyPort};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
@@ -20,12 +20,19 @@ impl Policy {
     pub fn all_of(policy: NetworkPolicy) -> Vec<Self> {
         let spec = policy.spec.unwrap_or_default();
         let mut rules = Vec::new();
-        for rule in spec.ingress.into_iter().flatten() {
+        let types = spec.policy_types.unwrap_or_default();
+        let applies = |way: &str| types.is_empty() || types.iter().any(|it| it == way);
+        for rule in spec.ingress.into_iter().flatten().filter(|_| applies("Ingress")) {
             rules.push((false, spec.pod_selector.clone(), rule.ports));
         }
-        for rule in spec.egress.into_iter().flatten() {
-            let peers = rule.to.into_iter().flatten().filter(|peer| peer.namespace_selector.is_none());
-            rules.extend(peers.filter_map(|peer| Some((true, Some(peer.pod_selector?), rule.ports.clone()))));
+        for rule in spec.egress.into_iter().flatten().filter(|_| applies("Egress")) {
+            let peers = rule.to.unwrap_or_default();
+            // One for all destinations is no mistake about these Pods, but it may let their traffic through.
+            if peers.is_empty() && rule.ports.as_ref().is_none_or(Vec::is_empty) {
+                rules.push((true, None, None));
+            }
+            let local = peers.into_iter().filter(|peer| peer.namespace_selector.is_none());
+            rules.extend(local.filter_map(|peer| Some((true, Some(peer.pod_selector?), rule.ports.clone()))));
         }
         let [namespace, name] =
             [policy.metadata.namespace, policy.metadata.name].map(|it| Name::from(it.unwrap_or_default()));
@@ -39,16 +46,28 @@ impl Policy {
         rules.into_iter().filter_map(one).collect()
     }
 
-    /// A port that it names and does not number may be any, so that counts only if `if_named` says so.
-    pub fn allows(&self, number: u16, protocol: Protocol, if_named: bool) -> bool {
+    /// Whether it lets traffic for a Service's `port` reach this port of a Pod.
+    pub fn allows(&self, pod: &Pod, port: &ServicePort, number: u16) -> bool {
+        self.has(port, number, |name| {
+            let named = ServicePort { target: TargetPort::Named(name.into()), ..port.clone() };
+            pod.port(&named).is_some_and(|it| it.number == Some(number))
+        })
+    }
+
+    /// Whether it has the number or the name of the Service's own port.
+    pub fn mentions(&self, port: &ServicePort, number: u16) -> bool {
+        self.has(port, number, |name| port.name == name)
+    }
+
+    fn has(&self, port: &ServicePort, number: u16, is_its_name: impl Fn(&str) -> bool) -> bool {
         let Some(ports) = &self.ports else { return true };
         let mut same =
-            ports.iter().filter(|port| port.protocol.as_deref().unwrap_or("TCP") == protocol.as_str());
-        same.any(|port| match port.port {
+            ports.iter().filter(|it| it.protocol.as_deref().unwrap_or("TCP") == port.protocol.as_str());
+        same.any(|it| match &it.port {
             None => true,
-            Some(IntOrString::String(_)) => if_named,
+            Some(IntOrString::String(name)) => is_its_name(name),
             Some(IntOrString::Int(first)) => {
-                (first..=port.end_port.unwrap_or(first)).contains(&number.into())
+                (*first..=it.end_port.unwrap_or(*first)).contains(&number.into())
             }
         })
     }

@@ -8,6 +8,8 @@ pub struct ServiceDetails {
     pub lacks_load_balancer: bool,
     /// The number of each of its ports, in order.
     pub ports: Vec<u16>,
+    /// A manifest changes it, so its stored slices cannot fit yet.
+    pub is_foreseen: bool,
 }
 
 impl From<Service> for ServiceDetails {
@@ -21,6 +23,7 @@ impl From<Service> for ServiceDetails {
             lacks_load_balancer: spec.type_.as_deref() == Some("LoadBalancer")
                 && ingress.is_some_and(|all| all.is_empty()),
             ports: spec.ports.iter().flatten().map(|port| port.port.try_into().unwrap_or_default()).collect(),
+            is_foreseen: false,
         }
     }
 }

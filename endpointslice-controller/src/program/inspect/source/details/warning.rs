@@ -39,7 +39,7 @@ impl Warnings {
         let observed = event.series.and_then(|series| series.last_observed_time).or(event.event_time);
         let last_seen =
             event.last_timestamp.map(|time| time.0).or(observed.map(|time| time.0)).map(Into::into);
-        let message = event.message.unwrap_or_default().trim().into();
+        let message = Vec::from_iter(event.message.unwrap_or_default().split_whitespace()).join(" ");
         self.0.entry(key).or_default().push(Warning { reason, message, last_seen, uid: about.uid });
     }
 
