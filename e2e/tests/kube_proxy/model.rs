@@ -9,6 +9,7 @@ use k8s_openapi::api::discovery::v1::EndpointSlice;
 use serde_json::{Value, from_value, json};
 
 use crate::traffic::{Backend, address_of, ask};
+use crate::zones::ZONES;
 
 const PORTS: [u16; 3] = [9001, 9002, 9003];
 const HELD: &str = "held";
@@ -31,8 +32,9 @@ fn in_state(port: u16, [ready, serving, terminating]: [bool; 3]) -> Value {
     slice(port, |it| it["endpoints"][0]["conditions"] = conditions.clone())
 }
 
+/// Each Node has the name of its zone.
 fn on_this_node(mut slice: Value) -> Value {
-    slice["endpoints"][0]["nodeName"] = "node-0".into();
+    slice["endpoints"][0]["nodeName"] = ZONES[0].into();
     slice
 }
 

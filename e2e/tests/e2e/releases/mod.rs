@@ -12,7 +12,7 @@ use kube::api::{ListParams, PostParams};
 use serde_json::json;
 
 /// Each release's slices, one to a line: the program's for [`scene`], and the library's for [`library_set`].
-const RELEASES: [&str; 1] = [include_str!("103c8e7.jsonl")];
+const RELEASES: [&str; 2] = [include_str!("103c8e7.jsonl"), include_str!("55c457c.jsonl")];
 const SMALL_SLICES: [&str; 1] = ["--max-endpoints-per-slice=4"];
 
 async fn scene(plane: &ControlPlane) -> Result<Namespace> {
