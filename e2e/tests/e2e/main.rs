@@ -1,5 +1,6 @@
 //! Tests on a real etcd and kube-apiserver, one module to a topic.
 
+mod benchmarks;
 mod beside;
 mod demo;
 mod deploying;

@@ -130,7 +130,7 @@ async fn explain_finds_the_causes_outside_the_slices() -> Result<()> {
         "metadata": {"name": "restored", "labels": {"kubernetes.io/service-name": "web"}},
         "addressType": "IPv4",
         "ports": [{"name": "http", "port": 8080}],
-        "endpoints": [{"addresses": ["192.0.2.7"]}],
+        "endpoints": [{"addresses": ["192.0.2.7"], "nodeName": "node-0"}],
     });
     shop.api::<EndpointSlice>().create(&Default::default(), &serde_json::from_value(restored)?).await?;
 

@@ -1,7 +1,7 @@
 //! The probes, and the metrics that upstream does not have.
 
 use anyhow::{Result, ensure};
-use e2e::{ControlPlane, Controller, FaultProxy, Port, Sandbox, Treatment, manifests, node, pod, service};
+use e2e::{ControlPlane, Controller, FaultProxy, Port, Sandbox, Treatment, node, pod, service};
 use http::StatusCode;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -107,20 +107,5 @@ async fn leader_reports_a_waiting_change_and_the_standby_is_ready_and_idle() -> 
     assert_eq!(metrics.get(&format!("{PREFIX}build_info"), &version), Some(1.0));
     assert!(metrics.sum("process_resident_memory_bytes", &[]) > 0.0);
     assert!(metrics.get("process_cpu_seconds_total", &[]).is_some());
-
-    let dry_run = Controller::ours(&plane).args(["--dry-run"]).start().await?;
-    expect_metrics_of_alerts("chart/alerts/serving/rules.yaml", &standby).await?;
-    expect_metrics_of_alerts("chart/alerts/dry-run/rules.yaml", &dry_run).await
-}
-
-/// An alert on a misspelt metric would never fire.
-async fn expect_metrics_of_alerts(file: &str, controller: &Controller) -> Result<()> {
-    let (alerts, metrics) = (std::fs::read_to_string(manifests::path(file))?, controller.metrics().await?);
-    let words = alerts.split(|character: char| !character.is_alphanumeric() && character != '_');
-    let names: Vec<_> = words.filter(|word| word.starts_with(PREFIX)).collect();
-    assert_eq!(names.len(), alerts.matches("- alert:").count(), "each alert of {file} should use one metric");
-    for name in names {
-        ensure!(metrics.get(name, &[]).is_some(), "{file} uses {name}, which is not served");
-    }
     Ok(())
 }

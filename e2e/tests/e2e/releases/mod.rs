@@ -83,7 +83,9 @@ async fn every_releases_slices_are_adopted_with_no_write() -> Result<()> {
         let mut config = Config::new("test");
         config.identity_labels = vec!["pool".into(), "cluster".into()];
         let (publishing, driver) = Publishing::builder(plane.client(), config).build()?;
-        tokio::spawn(driver.run(std::future::pending()));
+        // It must end before the next round gets these servers.
+        let mut task = tokio::task::JoinSet::new();
+        task.spawn(driver.run(std::future::pending()));
         assert_eq!(publishing.put_set(&set, endpoints).await?.published().await?.slices, 2);
         assert_eq!(watcher.caught_up().await?.len(), 0, "{:#?}", watcher.writes());
     }

@@ -1,4 +1,4 @@
-//! The race, end to end, on a tiny cluster.
+//! The race, end to end, on a tiny cluster. It mostly waits, so it is here, where other tests run meanwhile.
 
 use std::process::Command;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 
 fn race(args: &str, more: &[&std::ffi::OsStr]) -> Result<String> {
     let output =
-        Command::new(env!("CARGO_BIN_EXE_race")).args(args.split_whitespace()).args(more).output()?;
+        Command::new(e2e::cargo_build("--bin", "race")?).args(args.split_whitespace()).args(more).output()?;
     ensure!(output.status.success(), "the race failed:\n{}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8(output.stdout)?)
 }
