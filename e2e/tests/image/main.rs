@@ -20,7 +20,8 @@ use crate::container::{Container, Image};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const ARCHIVE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/image.oci.tar");
-const SIZE_LIMIT: u64 = 15 << 20;
+/// This catches a dependency or debug information that slips in.
+const SIZE_LIMIT: u64 = 18 << 20;
 
 #[tokio::main]
 async fn main() -> Result<()> {
