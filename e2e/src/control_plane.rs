@@ -74,8 +74,9 @@ pub struct ControlPlane {
 
 impl Drop for ControlPlane {
     fn drop(&mut self) {
-        // A process that is still running could write into the next test.
+        // A process that is still running could write into the next test. Servers with special settings would only idle.
         if running_as_test()
+            && self.servers().settings == Settings::default()
             && !self.sandbox.is_shared()
             && let Ok(mut pool) = POOL.lock()
         {

@@ -1,13 +1,11 @@
 //! The processes of a control plane. They may serve one test after another.
 
 use std::path::PathBuf;
-use std::process::Command;
 
 use anyhow::Result;
 use http::Request;
 use kube::{Client, Config};
 
-use crate::binary::running_as_test;
 use crate::{Assets, Pki, Port, Process, Sandbox, wipe};
 
 /// The bearer token of a member of `system:masters`.
@@ -90,7 +88,7 @@ impl Servers {
             .arg(format!("--initial-advertise-peer-urls={peer_url}"))
             .arg(format!("--initial-cluster=default={peer_url}"))
             .args(&self.settings.etcd_args);
-        let etcd = self.sandbox.spawn(spare_cpu(&mut command))?;
+        let etcd = self.sandbox.spawn(&mut command)?;
         let client = self.etcd_client()?;
         etcd.wait_until("be healthy", || get(&client, "/health")).await?;
         self.etcd = Some(etcd);
@@ -121,7 +119,7 @@ impl Servers {
             .args(feature_gates())
             .args(&self.settings.api_server_args);
         let client = self.client()?;
-        let server = self.sandbox.spawn(spare_cpu(&mut command))?;
+        let server = self.sandbox.spawn(&mut command)?;
         server.wait_until("be ready", || get(&client, "/readyz")).await?;
         // It claims the first cluster IP. Until then the allocator may refuse other Services.
         let first_service = "/api/v1/namespaces/default/services/kubernetes";
@@ -159,14 +157,6 @@ impl Servers {
     fn etcd_peer_url(&self) -> String {
         format!("http://127.0.0.1:{}", self.etcd_peer_port)
     }
-}
-
-/// Many servers share few cores in tests, so they collect garbage seldom. Benchmarks measure them as they come.
-fn spare_cpu(go_program: &mut Command) -> &mut Command {
-    if running_as_test() {
-        go_program.env("GOGC", "400");
-    }
-    go_program
 }
 
 /// The flag that passes on `E2E_FEATURE_GATES`, with which to try a later version's defaults on this one.
