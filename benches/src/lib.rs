@@ -25,4 +25,4 @@ pub use options::Options;
 pub use pod::{NAMESPACE, PORT_NAME, Replica};
 pub use procfs::Process;
 pub use race::run;
-pub use stats::{is_timed, median};
+pub use stats::{Latency, is_timed, median};

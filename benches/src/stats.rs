@@ -7,10 +7,15 @@ use serde::{Deserialize, Serialize};
 /// The distribution of a scenario's latencies, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Latency {
+    /// How many were taken.
     pub samples: usize,
+    /// The 50th percentile.
     pub median: f64,
+    /// The 90th.
     pub p90: f64,
+    /// The 99th.
     pub p99: f64,
+    /// The longest.
     pub max: f64,
 }
 

@@ -138,7 +138,7 @@ spec:
     - alert: EndpointSliceControllerChangesWaiting
       annotations:
         description: Look for FailedToUpdateEndpointSlices events. If there are none,
-          raise --kube-api-qps above 100.
+          raise --kube-api-qps above 160.
         summary: A change has waited {{ $value | humanizeDuration }} for its write.
       expr: endpoint_slice_controller_oldest_waiting_change_seconds{job="endpointslice-controller"}
         > 60

@@ -131,7 +131,12 @@ impl Controller {
 
     /// Prepares kube-controller-manager with only its Endpoints controller on.
     pub fn endpoints_only(plane: &ControlPlane) -> ControllerBuilder<'_> {
-        ControllerBuilder { upstream_controllers: "endpoint", ..Self::upstream(plane) }
+        Self::only(plane, "endpoint")
+    }
+
+    /// Prepares kube-controller-manager with only these of its controllers on.
+    pub fn only<'a>(plane: &'a ControlPlane, controllers: &'static str) -> ControllerBuilder<'a> {
+        ControllerBuilder { upstream_controllers: controllers, ..Self::upstream(plane) }
     }
 
     /// Prepares either.

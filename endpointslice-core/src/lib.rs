@@ -16,7 +16,7 @@ pub mod zones;
 pub use k8s::ConversionError;
 pub use model::{
     Address, AddressType, Change, Conditions, Effect, Endpoint, Hints, Labels, Name, NoHints, OwnerReference,
-    Port, Ports, Protocol, Reason, Rejected, RejectionReason, Slice, Target, Uid, Verb, Write, ZoneQuota,
-    Zones,
+    Port, Ports, Priority, Protocol, Reason, Rejected, RejectionReason, Slice, Target, Uid, Verb, Write,
+    ZoneQuota, Zones,
 };
 pub use set::{Plan, Refusals, SettingsError, SliceSet, SliceSetBuilder};

@@ -71,6 +71,7 @@ pub fn measures(sheet: &Sheet, build: &str) -> Vec<Measure> {
         timed("Median time to withdraw, large Service", Large, Figures::withdrawal_median, OfFloor(1.25)),
         timed("Median time to withdraw, small Service", Small, Figures::withdrawal_median, Unset),
         timed("p99 time to withdraw, steady changes", Steady, Figures::withdrawal_p99, TimesLess(10.0)),
+        timed("p99 time to add, steady changes", Steady, Figures::addition_p99, TimesLess(10.0)),
         timed(
             "p99 time to withdraw, steady changes, default rate limit",
             Limited,

@@ -18,7 +18,7 @@ pub use kind::Scenario;
 
 /// How many endpoints each controller puts in a slice, on default flags.
 const UPSTREAMS_SLICES: Slices = Slices::Left(100);
-const OUR_SLICES: Slices = Slices::Left(20);
+const OUR_SLICES: Slices = Slices::Left(12);
 
 /// Plays the scenario to a running contender, and leaves the cluster as large as it was.
 pub async fn run(scenario: Scenario, track: &mut Track<'_>, load: Load) -> Result<Figures> {

@@ -27,7 +27,7 @@ fn a_tiny_race_counts_writes_and_gives_tables_and_a_chart() -> Result<()> {
         let mut records = results["runs"][0]["records"].as_array().into_iter().flatten();
         records.find(|r| r["scenario"] == scenario && r["contender"] == contender).expect(scenario)
     };
-    assert_eq!(record("startup", "ours")["writes"], 6 + 3);
+    assert_eq!(record("startup", "ours")["writes"], 10 + 3);
     for contender in ["upstream", "ours", "floor"] {
         assert_eq!(record("large", contender)["writes"], 4, "{contender}");
         assert_eq!(record("large", contender)["withdrawals"]["samples"], 2, "{contender}");

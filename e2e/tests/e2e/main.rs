@@ -2,6 +2,7 @@
 
 mod benchmarks;
 mod beside;
+mod capacity;
 mod demo;
 mod deploying;
 mod differential;

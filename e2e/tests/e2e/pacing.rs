@@ -48,7 +48,7 @@ async fn slices_are_small_unless_a_flag_says_otherwise() -> Result<()> {
     let shop = plane.namespace("shop").await?;
     shop.create_pods((0..45).map(|index| pod("web", index))).await?;
     for (name, flag, expected) in [
-        ("default", None, &[5, 20, 20][..]),
+        ("default", None, &[9, 12, 12, 12][..]),
         ("off", Some("--small-slices=false"), &[45]),
         ("counted", Some("--kube-api-qps=20"), &[45]),
         ("generous", Some("--kube-api-qps=50"), &[5, 40]),
@@ -61,6 +61,6 @@ async fn slices_are_small_unless_a_flag_says_otherwise() -> Result<()> {
         sizes.sort();
         assert_eq!(sizes, expected, "{name}");
     }
-    assert_eq!(shop.slices("default").await?.len(), 3, "a later controller repacked it");
+    assert_eq!(shop.slices("default").await?.len(), 4, "a later controller repacked it");
     Ok(())
 }

@@ -11,6 +11,12 @@ pub fn is_webhook_failure(message: &str) -> bool {
     !is_denial(message) && message.contains("failed calling webhook \"")
 }
 
+/// Whether a ResourceQuota has no room.
+#[cfg(feature = "runtime")]
+pub fn is_quota_exceeded(message: &str) -> bool {
+    !is_denial(message) && message.contains("is forbidden: exceeded quota: ")
+}
+
 /// Whether RBAC has said no. Quotas and admission answer 403 too.
 pub fn is_unauthorized(code: u16, message: &str) -> bool {
     code == 403

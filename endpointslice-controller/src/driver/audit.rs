@@ -18,7 +18,7 @@ use crate::api::{Api, Collection, Lister, RetryLog};
 
 /// The longest time between two audits, unless a flag says otherwise.
 pub const AUDIT_PERIOD: Duration = Duration::from_secs(3600);
-/// A watch that is behind the list and silent for this long has nothing more to say.
+/// A watch that is behind the list and silent for this long is not waited for.
 const LAG: Duration = Duration::from_secs(10);
 /// Lets a watch catch up after a break, and spreads the lists of several replicas.
 const PAUSE: std::ops::Range<u64> = 1000..3000;
@@ -43,10 +43,20 @@ struct State {
 pub struct Ledger(watch::Sender<State>);
 
 #[derive(Debug, PartialEq, Eq)]
-enum Verdict {
+pub enum Verdict {
     Agrees,
+    /// The watch has yet to bring what the list has. Nothing that we know is shown to be wrong.
+    Behind,
+    /// The server's history is another than the one that we have followed.
     Diverged,
     Unknown,
+}
+
+struct Listed {
+    fingerprint: Fingerprint,
+    version: u64,
+    /// A list of its own kind would not mend that, since the cache of slices trusts versions that it knows.
+    contradicts: bool,
 }
 
 impl Ledger {
@@ -101,8 +111,15 @@ impl Ledger {
         self.0.send_modify(|state| state.trail = None);
     }
 
-    /// Compares with a list at `version` that was asked for after the audit's start.
-    async fn judge(&self, listed: Fingerprint, version: u64) -> Verdict {
+    /// Whether a listed slice is at a version that the watch has passed, and yet is not as the watch has it.
+    fn is_contradicted_by(&self, object: &Object) -> bool {
+        let state = self.0.borrow();
+        let Object::Slice(slice) = object else { return false };
+        slice.resource_version.is_some_and(|version| version <= state.version) && !state.inventory.has(object)
+    }
+
+    /// Compares with a list that was asked for after the audit's start.
+    async fn judge(&self, Listed { fingerprint: listed, version, contradicts }: Listed) -> Verdict {
         let is_settled = |state: &State| state.trail.as_ref().is_none_or(|trail| trail.contains(&listed));
         loop {
             let reached = self.0.borrow().version;
@@ -114,21 +131,23 @@ impl Ledger {
         let state = self.0.borrow();
         if is_settled(&state) {
             Verdict::Agrees
-        } else if state.is_watching {
-            Verdict::Diverged
-        } else {
+        } else if !state.is_watching {
             Verdict::Unknown
+        } else if state.version < version && !contradicts {
+            Verdict::Behind
+        } else {
+            Verdict::Diverged
         }
     }
 }
 
-/// Audits one kind for ever, and calls `on_divergence` whenever it must be listed again.
+/// Audits one kind for ever, and calls `on_difference` whenever its watch is behind or has diverged.
 pub async fn run<F: Future<Output = ()>>(
     api: Api,
     collection: Collection,
     ledger: Ledger,
     period: Duration,
-    on_divergence: impl Fn() -> F,
+    on_difference: impl Fn(Verdict) -> F,
 ) {
     let doubts = RateLimiter::direct(Quota::per_hour(DOUBTS_PER_HOUR).allow_burst(DOUBT_BURST));
     let resource = collection.kind.name();
@@ -146,8 +165,8 @@ pub async fn run<F: Future<Output = ()>>(
         timeout_at(due, after_break).await.ok();
         ledger.wait_for(|state| state.is_watching).await;
         ledger.start_audit();
-        let verdict = match take_inventory(&api, &collection).await {
-            Ok((listed, version)) => ledger.judge(listed, version).await,
+        let verdict = match take_inventory(&api, &collection, &ledger).await {
+            Ok(listed) => ledger.judge(listed).await,
             Err(error) => {
                 retry_log.report(&api, resource, &error);
                 Verdict::Unknown
@@ -156,25 +175,37 @@ pub async fn run<F: Future<Output = ()>>(
         ledger.end_audit();
         tracing::debug!(resource, ?verdict, "audited the cache");
         wait = if verdict == Verdict::Unknown { RETRY.min(period) } else { period };
-        if verdict == Verdict::Diverged {
-            tracing::warn!(
+        match verdict {
+            Verdict::Agrees | Verdict::Unknown => continue,
+            Verdict::Behind => tracing::info!(resource, "the watch is behind; listing its kind again"),
+            Verdict::Diverged => tracing::warn!(
                 resource,
                 "the cache differs from the API server, as after an etcd restore; listing everything again"
-            );
-            on_divergence().await;
+            ),
         }
+        on_difference(verdict).await;
     }
 }
 
-async fn take_inventory(api: &Api, collection: &Collection) -> Result<(Fingerprint, u64), crate::api::Error> {
+async fn take_inventory(
+    api: &Api,
+    collection: &Collection,
+    ledger: &Ledger,
+) -> Result<Listed, crate::api::Error> {
     let mut lister = Lister::new(api, collection);
     let mut inventory = Inventory::default();
+    let mut contradicts = false;
     while let Some(object) = lister.next().await? {
+        contradicts |= ledger.is_contradicted_by(&object);
         inventory.put(&object);
         // Withdrawals share this thread.
         tokio::task::coop::consume_budget().await;
     }
-    Ok((inventory.fingerprint(), lister.version.unwrap_or_default()))
+    Ok(Listed {
+        fingerprint: inventory.fingerprint(),
+        version: lister.version.unwrap_or_default(),
+        contradicts,
+    })
 }
 
 #[cfg(test)]
@@ -189,10 +220,11 @@ mod tests {
         Object::Pod(pod)
     }
 
-    fn listed(object: &Object) -> Fingerprint {
+    /// A list at version 9.
+    fn listed(object: &Object) -> Listed {
         let mut inventory = Inventory::default();
         inventory.put(object);
-        inventory.fingerprint()
+        Listed { fingerprint: inventory.fingerprint(), version: 9, contradicts: false }
     }
 
     fn under_audit() -> Ledger {
@@ -211,15 +243,21 @@ mod tests {
             ledger.put(&pod(false));
             ledger.remove(&pod(false));
         };
-        assert_eq!(tokio::join!(ledger.judge(listed(&pod(false)), 9), catch_up).0, Verdict::Agrees);
-        assert_eq!(ledger.judge(listed(&pod(true)), 9).await, Verdict::Agrees);
+        assert_eq!(tokio::join!(ledger.judge(listed(&pod(false))), catch_up).0, Verdict::Agrees);
+        assert_eq!(ledger.judge(listed(&pod(true))).await, Verdict::Agrees);
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_change_that_never_comes_is_a_divergence_unless_the_watch_is_down() {
+    async fn a_missing_change_is_a_divergence_only_if_the_watch_has_gone_past_it() {
         let ledger = under_audit();
-        assert_eq!(ledger.judge(listed(&pod(false)), 9).await, Verdict::Diverged);
+        assert_eq!(ledger.judge(listed(&pod(false))).await, Verdict::Behind);
+        assert_eq!(
+            ledger.judge(Listed { contradicts: true, ..listed(&pod(false)) }).await,
+            Verdict::Diverged
+        );
+        ledger.reach(9);
+        assert_eq!(ledger.judge(listed(&pod(false))).await, Verdict::Diverged);
         ledger.note_break();
-        assert_eq!(ledger.judge(listed(&pod(false)), 9).await, Verdict::Unknown);
+        assert_eq!(ledger.judge(listed(&pod(false))).await, Verdict::Unknown);
     }
 }

@@ -265,6 +265,7 @@ impl<M: Machine> ControlLoop<M> {
             Input::WatchUp(_) if self.watching.contains(&resource) => {}
             Input::WatchUp(_) => self.watching.push(resource),
             Input::ListStarted(_) | Input::WatchDown(..) => self.watching.retain(|other| *other != resource),
+            Input::Behind => self.control.send_modify(|control| control.order_lists(&[resource])),
             Input::RolledBack => self.control.send_modify(|control| control.order_lists(M::RESOURCES)),
         }
         let was_synced = self.machine.is_synced();

@@ -39,6 +39,10 @@ impl Inventory {
         self.fingerprint ^= self.objects.remove(&key(object)).unwrap_or(0);
     }
 
+    pub fn has(&self, object: &Object) -> bool {
+        self.objects.get(&key(object)) == Some(&hash(object))
+    }
+
     pub fn fingerprint(&self) -> Fingerprint {
         self.fingerprint
     }

@@ -5,8 +5,8 @@
 
 use std::time::{Duration, Instant};
 
+use endpointslice_core::Name;
 use endpointslice_core::reconciler::{Action, Lane, Request, Room};
-use endpointslice_core::{Name, Verb};
 use tokio::task::Id;
 
 use super::rate_limit::RateLimit;
@@ -22,7 +22,8 @@ struct Busy {
     task: Id,
     lane: Lane,
     namespace: Name,
-    is_create: bool,
+    /// It is a write that a withdrawal may overtake.
+    only_adds: bool,
     stalls_at: Instant,
 }
 
@@ -49,7 +50,7 @@ impl Lanes {
         let moving = |all: &[&Busy]| all.iter().filter(|busy| busy.stalls_at > now).count();
         if others.len() >= self.workers {
             let stalled = others.iter().filter(|busy| busy.stalls_at <= now);
-            for busy in stalled.filter(|busy| busy.lane == Lane::Withdrawal && !busy.is_create) {
+            for busy in stalled.filter(|busy| busy.lane == Lane::Withdrawal && !busy.only_adds) {
                 room = room.without_namespace(Lane::Withdrawal, &busy.namespace);
             }
             room = room.without(Lane::Ordinary);
@@ -71,10 +72,10 @@ impl Lanes {
 
     /// Notes the request that `spawn` starts.
     pub fn start(&mut self, now: Instant, request: Request, spawn: impl FnOnce(Request) -> Id) {
-        let is_create = matches!(request.action(), Action::Write(write) if write.verb == Verb::Create);
+        let only_adds = matches!(request.action(), Action::Write(_)) && !request.withdraws();
         let lane = request.lane();
         let namespace = request.set().namespace.clone();
-        self.busy.push(Busy { task: spawn(request), lane, namespace, is_create, stalls_at: now + STALLED });
+        self.busy.push(Busy { task: spawn(request), lane, namespace, only_adds, stalls_at: now + STALLED });
     }
 
     /// `futile_calls` is how many calls the task made, if it changed nothing.

@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::audit::{self, Ledger};
+use super::audit::{self, Ledger, Verdict};
 use crate::api::{self, Api, Collection, Lister, RetryLog, Watch};
 use crate::wire::{Event, Resource, Status};
 
@@ -30,6 +30,8 @@ pub enum Input {
     WatchUp(Resource),
     /// With the answer, if RBAC was the cause.
     WatchDown(Resource, Option<Status>),
+    /// An audit has found changes that the watch has yet to bring.
+    Behind,
     /// The server's history is not the one that we have followed.
     RolledBack,
 }
@@ -89,11 +91,12 @@ pub fn spawn_all(
         let ledger = Ledger::default();
         let resource = collection.kind;
         let driver = inputs.clone();
-        let roll_back = move || {
+        let report = move |verdict: Verdict| {
             let driver = driver.clone();
-            async move { drop(driver.send(Message { resource, version: 0, input: Input::RolledBack }).await) }
+            let input = if verdict == Verdict::Behind { Input::Behind } else { Input::RolledBack };
+            async move { drop(driver.send(Message { resource, version: 0, input }).await) }
         };
-        tasks.spawn(audit::run(api.clone(), collection.clone(), ledger.clone(), audit_period, roll_back));
+        tasks.spawn(audit::run(api.clone(), collection.clone(), ledger.clone(), audit_period, report));
         let watcher = Watcher {
             api: api.clone(),
             collection,

@@ -189,6 +189,7 @@ fn meaning(error: &api::Error) -> Outcome {
     let is_ending = || status.causes.iter().any(|cause| cause == "NamespaceTerminating");
     match (status.code, retry_after) {
         _ if admission::is_denial(&status.message) => Outcome::Refused,
+        _ if admission::is_quota_exceeded(&status.message) => Outcome::QuotaExceeded,
         // A proxy's answer says nothing about the slice.
         (404 | 409, _) if !status.is_from_server => Outcome::Failed,
         (404, _) => Outcome::NotFound,

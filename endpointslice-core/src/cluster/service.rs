@@ -44,6 +44,8 @@ pub struct Service {
     pub external_local: bool,
     /// Whether [`Service::ENDPOINTS_OBJECT_ANNOTATION`] says `false`.
     pub declines_endpoints_object: bool,
+    /// Whether [`Service::PACK_ANNOTATION`] says `true`.
+    pub packs_slices: bool,
 }
 
 /// A port of a Service.
@@ -86,6 +88,8 @@ impl ServicePort {
 impl Service {
     /// The annotation by which an [annotated](Self::is_annotated) Service declines to have its Endpoints object kept.
     pub const ENDPOINTS_OBJECT_ANNOTATION: &str = "endpointslice-controller/endpoints-object";
+    /// The annotation by which a Service asks for as few slices as can be, as before a hand-back.
+    pub const PACK_ANNOTATION: &str = "endpointslice-controller/pack-slices";
 
     /// An IPv4 Service with no selector and no ports. Set the other fields as needed.
     pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
@@ -109,6 +113,7 @@ impl Service {
             internal_local: false,
             external_local: false,
             declines_endpoints_object: false,
+            packs_slices: false,
         }
     }
 
@@ -146,6 +151,8 @@ impl Service {
         self.set_selector_annotation(get(Selector::ANNOTATION));
         self.declines_endpoints_object = get(Self::ENDPOINTS_OBJECT_ANNOTATION)
             .is_some_and(|value| value.trim().eq_ignore_ascii_case("false"));
+        self.packs_slices =
+            get(Self::PACK_ANNOTATION).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
         if self.annotated.is_none()
             && self.selector.is_empty()
             && let Some((key, _)) = annotations.clone().find(|(key, _)| is_near_selector_key(key))

@@ -2,12 +2,12 @@ use std::fmt;
 
 use super::Endpoint;
 
-/// What a change to a slice does to traffic. That decides how long it may wait.
+/// What a change to a slice does to traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Effect {
     /// It takes traffic from an endpoint: `ready` or `serving` turns false, or such an endpoint goes.
     Withdraws,
-    /// It gives an endpoint traffic, or changes which traffic that is.
+    /// It gives an endpoint traffic.
     Adds,
     /// It moves none: an endpoint that serves nothing comes, changes or goes.
     Passive,
@@ -15,15 +15,6 @@ pub enum Effect {
 
 impl Effect {
     pub(crate) const ALL: [Self; 3] = [Self::Withdraws, Self::Adds, Self::Passive];
-
-    /// The effect of a change to a published endpoint. `new` is `None` if it goes.
-    pub(crate) fn of_change(old: &Endpoint, new: Option<&Endpoint>) -> Self {
-        if loses_traffic(old, new) { Self::Withdraws } else { new.map_or(Self::Passive, Self::of_arrival) }
-    }
-
-    pub(crate) fn of_arrival(endpoint: &Endpoint) -> Self {
-        if endpoint.is_ready() || endpoint.conditions().serving { Self::Adds } else { Self::Passive }
-    }
 
     /// `withdraws`, `adds` or `passive`.
     pub fn as_str(self) -> &'static str {

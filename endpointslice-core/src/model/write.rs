@@ -43,6 +43,8 @@ pub enum Reason {
     Endpoints,
     /// It holds an endpoint that is already published.
     Duplicate,
+    /// Slices are merged, so that there are fewer.
+    Packing,
     /// Its hints are out of date.
     Hints,
     /// Its labels or annotations are out of date.
@@ -129,6 +131,15 @@ impl Write {
         })
     }
 
+    /// Whether it makes an endpoint ready that its slice did not have so.
+    pub(crate) fn adds_ready(&self) -> bool {
+        self.changes().iter().any(|change| match change {
+            Change::Added(new) => new.is_ready(),
+            Change::Removed(_) => false,
+            Change::Changed(old, new) => new.is_ready() && !old.is_ready(),
+        })
+    }
+
     /// What the slice holds before and after.
     pub(crate) fn endpoints(&self) -> (&[Endpoint], &[Endpoint]) {
         match self.verb {
@@ -163,6 +174,7 @@ impl fmt::Display for Reason {
             Self::Oversized => "a slice is over the maximum size",
             Self::Endpoints => "endpoints changed",
             Self::Duplicate => "an endpoint is published twice",
+            Self::Packing => "slices are packed fully",
             Self::Hints => "hints changed",
             Self::Metadata => "labels or annotations changed",
             Self::Unneeded => "the slice is no longer needed",

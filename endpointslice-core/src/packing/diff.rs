@@ -1,12 +1,13 @@
 //! Compares one slice with the desired endpoints.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::contents::{Contents, Entry, SliceId};
 use super::rules::Rules;
 use super::tick::Tick;
 use super::waits::Waits;
-use crate::model::{Effect, Endpoint, Ports, Reason, loses_readiness};
+use crate::model::{Endpoint, Ports, Priority, Reason, loses_readiness};
 
 /// What becomes of one published copy of an endpoint.
 #[derive(Clone, Copy)]
@@ -59,8 +60,12 @@ pub(super) struct SliceDiff {
     pub(super) outdated: bool,
     /// How many of its endpoints are wrongly published as ready.
     pub(super) withdrawn: usize,
+    /// Those of them that [still serve](Entry::is_departing), until the backlog takes them.
+    pub(super) departing: Vec<Endpoint>,
     /// An endpoint that stays is, or turns, ready.
     pub(super) keeps_ready: bool,
+    /// One of its endpoints turns ready.
+    pub(super) gains_ready: bool,
     pub(super) waits: Waits,
 }
 
@@ -78,7 +83,9 @@ impl SliceDiff {
             leaving: BTreeMap::new(),
             outdated: false,
             withdrawn: 0,
+            departing: Vec::new(),
             keeps_ready: false,
+            gains_ready: false,
             waits: Waits::default(),
         };
         let mut staying = Vec::new();
@@ -96,7 +103,7 @@ impl SliceDiff {
         {
             let flaw = placement.flaw(copy, contents);
             flaws.extend(flaw);
-            diff.count(copy, placement, flaw.is_some());
+            diff.count(copy, placement, flaw.and_then(|_| contents.entries().get(copy)));
             if let (Placement::Stays(_), None, Some(_)) = (placement, flaw, contents.shared_hints()) {
                 staying.push(at);
             }
@@ -109,12 +116,18 @@ impl SliceDiff {
         (diff, staying)
     }
 
-    fn count(&mut self, copy: &Endpoint, placement: Placement<'_>, is_flawed: bool) {
+    /// `flawed` is the copy's entry, if it has a flaw.
+    fn count(&mut self, copy: &Endpoint, placement: Placement<'_>, flawed: Option<&Entry>) {
         let desired = placement.desired();
-        if is_flawed {
-            self.waits.add(Effect::of_change(copy, desired), self.since);
-        } else if let Placement::Leaves(..) = placement {
-            self.waits.add(Effect::Adds, self.since);
+        if let Some(entry) = flawed {
+            self.waits.add(entry.priority(copy), self.since);
+            self.departing.extend(entry.is_departing(copy).then(|| copy.clone()));
+        }
+        if let Placement::Leaves(..) = placement {
+            self.waits.add(Priority::Addition, self.since);
+        }
+        if let Placement::Stays(desired) | Placement::Leaves(desired, _) = placement {
+            self.gains_ready |= desired.is_ready() && !copy.is_ready();
         }
         self.withdrawn += usize::from(loses_readiness(copy, desired));
         match placement {
@@ -155,10 +168,6 @@ impl SliceDiff {
         self.outdated || self.is_pinned() || self.stays == 0
     }
 
-    pub(super) fn is_withdrawal(&self) -> bool {
-        self.waits.effect() == Effect::Withdraws
-    }
-
     /// Whether it must keep endpoints that another slice has yet to take.
     pub(super) fn is_pinned(&self) -> bool {
         !self.leaving.is_empty()
@@ -182,7 +191,7 @@ pub(super) fn placements<'a>(contents: &'a Contents, id: SliceId, rules: &Rules)
     let slice = &contents.slices()[id].slice;
     let reusable = rules.may_reuse(slice);
     let placement = |copy: &Endpoint| {
-        let Some(entry @ Entry { endpoint, ports: Some(ports), copies }) = contents.entries().get(copy)
+        let Some(entry @ Entry { endpoint, ports: Some(ports), copies, .. }) = contents.entries().get(copy)
         else {
             return Placement::Gone;
         };
@@ -211,7 +220,8 @@ pub(super) fn placements<'a>(contents: &'a Contents, id: SliceId, rules: &Rules)
     placements
 }
 
-/// The fixed rule for duplicates: a slice where it may stay, not oversized, up to date, first by name.
+/// The fixed rule for duplicates: a slice where it may stay, not oversized, up to date, the fullest if slices
+/// are being packed, first by name.
 fn surviving_copy(contents: &Contents, entry: &Entry, rules: &Rules) -> Option<SliceId> {
     let slice = |id: SliceId| &contents.slices()[id].slice;
     let unfit = |id: SliceId| {
@@ -220,7 +230,8 @@ fn surviving_copy(contents: &Contents, entry: &Entry, rules: &Rules) -> Option<S
     };
     let stale = |id: SliceId| {
         let copy = slice(id).endpoints.iter().find(|copy| copy.is_same_backend(&entry.endpoint));
-        (!copy.is_some_and(|copy| contents.is_current(copy, &entry.endpoint)), &slice(id).name)
+        let size = rules.packs_fully().then_some(Reverse(slice(id).endpoints.len()));
+        (!copy.is_some_and(|copy| contents.is_current(copy, &entry.endpoint)), size, &slice(id).name)
     };
     entry
         .copies

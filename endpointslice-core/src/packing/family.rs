@@ -3,7 +3,7 @@
 use super::alteration::Alteration;
 use super::backlog::{Backlog, Due, Summary};
 use super::choice::{self, Choice, Moment, Precedent, Receipt};
-use super::contents::{Contents, SliceId, Writable};
+use super::contents::{Cause, Contents, SliceId, Writable};
 use super::rules::Rules;
 use super::tick::Tick;
 use crate::model::{AddressType, Endpoint, Ports, Slice};
@@ -38,9 +38,13 @@ impl Family {
         self.backlog.note_all_retracted(&self.contents, tick);
     }
 
+    /// Has the next refresh look at rules that change no endpoint by themselves.
+    pub(super) fn note_new_rules(&mut self, tick: Tick) {
+        self.backlog.note_change(tick);
+    }
+
     /// Takes in new zone shares. Returns whether they may call for a write.
     pub(super) fn reallocate(&mut self, rules: &Rules, tick: Tick) -> bool {
-        self.backlog.note_change(tick);
         if self.contents.allocate(rules) {
             self.backlog.mark_all_dirty(&self.contents, tick);
             return true;
@@ -50,9 +54,9 @@ impl Family {
     }
 
     /// Returns whether that changed anything.
-    pub(super) fn desire(&mut self, endpoint: Endpoint, ports: Ports, tick: Tick) -> bool {
+    pub(super) fn desire(&mut self, endpoint: Endpoint, ports: Ports, cause: Cause, tick: Tick) -> bool {
         let is_first = !self.contents.entries().has_desired();
-        let Some((old, new)) = self.contents.desire(endpoint, ports) else { return false };
+        let Some((old, new)) = self.contents.desire(endpoint, ports, cause) else { return false };
         self.backlog.note_endpoint(&old, Some(&new), tick);
         // The placeholder has to go.
         if is_first {
@@ -62,8 +66,8 @@ impl Family {
     }
 
     /// Returns whether it was desired.
-    pub(super) fn retract(&mut self, endpoint: &Endpoint, tick: Tick) -> bool {
-        let Some(old) = self.contents.retract(endpoint) else { return false };
+    pub(super) fn retract(&mut self, endpoint: &Endpoint, cause: Cause, tick: Tick) -> bool {
+        let Some(old) = self.contents.retract(endpoint, cause) else { return false };
         self.backlog.note_endpoint(&old, None, tick);
         // Any slice may become the placeholder.
         if !self.contents.entries().has_desired() {

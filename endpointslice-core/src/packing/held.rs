@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
+use super::contents::Cause;
 use super::families::Families;
 use super::rules::Rules;
 use super::survivors::Survivors;
@@ -77,9 +78,10 @@ impl HeldEndpoints {
             let endpoint = held.rejected.endpoint.clone();
             let family = families.of(&endpoint, rules);
             match stand_in {
-                StandIn::Stored(stored, ports) => family.desire(stored, ports, since),
+                StandIn::Stored(stored, ports) => family.desire(stored, ports, Cause::Ordinary, since),
                 StandIn::Loss if !may_lose => continue,
-                StandIn::Nothing | StandIn::Loss => family.retract(&endpoint, since),
+                // It stands in the way of a withdrawal, so it waits for no addition.
+                StandIn::Nothing | StandIn::Loss => family.retract(&endpoint, Cause::Failure, since),
             };
             rejected.push(self.0.entry(Identity(endpoint)).or_insert(held).rejected.clone());
         }
@@ -128,7 +130,12 @@ impl HeldEndpoints {
 }
 
 fn release(held: Held, families: &mut Families, rules: &Rules) {
-    families.of(&held.rejected.endpoint, rules).desire(held.rejected.endpoint, held.ports, held.since);
+    families.of(&held.rejected.endpoint, rules).desire(
+        held.rejected.endpoint,
+        held.ports,
+        Cause::Ordinary,
+        held.since,
+    );
 }
 
 fn is_in_use(families: &Families, wanted: &Endpoint) -> bool {

@@ -12,6 +12,7 @@
 mod alteration;
 mod backlog;
 mod choice;
+mod clients;
 mod contents;
 mod diff;
 mod families;
@@ -27,9 +28,9 @@ mod tick;
 mod waits;
 
 pub(crate) use alteration::Alteration;
-pub(crate) use backlog::{Creates, Urgency};
+pub(crate) use backlog::Creates;
 pub(crate) use choice::Receipt;
-pub(crate) use contents::{Handle, Writable};
+pub(crate) use contents::{Cause, Handle, Writable};
 pub(crate) use naming::{Namer, scramble};
 pub(crate) use packer::Packer;
 pub(crate) use rules::Rules;

@@ -5,9 +5,9 @@ use std::time::Duration;
 use hashbrown::HashSet;
 
 use super::alteration::Alteration;
-use super::backlog::{Creates, Due, Summary, Urgency};
+use super::backlog::{Creates, Due, Summary};
 use super::choice::{Moment, Order, Receipt};
-use super::contents::{Handle, Writable};
+use super::contents::{Cause, Handle, Writable};
 use super::families::Families;
 use super::held::HeldEndpoints;
 use super::naming::Namer;
@@ -46,10 +46,21 @@ impl Packer {
         }
     }
 
-    /// Changes the zones or the demand behind hints that are shared out. Returns whether that may call for a write.
-    pub(crate) fn set_hints(&mut self, hints: Hints, tick: Tick) -> bool {
-        self.refresh();
+    /// Changes the zones or the demand behind hints that are shared out. The next refresh works out what follows.
+    pub(crate) fn set_hints(&mut self, hints: Hints, tick: Tick) {
         self.rules.hints = hints;
+        self.families.iter_mut().for_each(|family| family.note_new_rules(tick));
+    }
+
+    pub(crate) fn set_quota_full(&mut self, is_full: bool, tick: Tick) {
+        self.rules.is_quota_full = is_full;
+        self.families.iter_mut().for_each(|family| family.note_new_rules(tick));
+    }
+
+    /// As [`Self::set_hints`], and works it out now. Returns whether it may call for a write.
+    pub(crate) fn shift_hints(&mut self, hints: Hints, tick: Tick) -> bool {
+        self.refresh();
+        self.set_hints(hints, tick);
         let mut matters = false;
         for family in self.families.iter_mut() {
             matters |= family.reallocate(&self.rules, tick);
@@ -58,19 +69,19 @@ impl Packer {
     }
 
     /// Adds or replaces a desired endpoint. Returns whether that changed anything.
-    pub(crate) fn desire(&mut self, endpoint: Endpoint, ports: Ports, tick: Tick) -> bool {
+    pub(crate) fn desire(&mut self, endpoint: Endpoint, ports: Ports, cause: Cause, tick: Tick) -> bool {
         let endpoint = self.rules.hints.apply(endpoint);
         if self.held.holds(&endpoint, &ports) {
             return false;
         }
         let was_held = self.held.forget(&endpoint);
-        self.families.of(&endpoint, &self.rules).desire(endpoint, ports, tick) || was_held
+        self.families.of(&endpoint, &self.rules).desire(endpoint, ports, cause, tick) || was_held
     }
 
     /// Stops desiring the same backend as `endpoint`. Returns whether it was desired.
-    pub(crate) fn retract(&mut self, endpoint: &Endpoint, tick: Tick) -> bool {
+    pub(crate) fn retract(&mut self, endpoint: &Endpoint, cause: Cause, tick: Tick) -> bool {
         let was_held = self.held.forget(endpoint);
-        self.families.of(endpoint, &self.rules).retract(endpoint, tick) || was_held
+        self.families.of(endpoint, &self.rules).retract(endpoint, cause, tick) || was_held
     }
 
     // What is stored
@@ -164,7 +175,7 @@ impl Packer {
         self.due = Due::up_to(tick);
     }
 
-    /// Makes the changes up to `tick` due as soon as their effect on traffic calls for.
+    /// Makes the changes up to `tick` due, the passive ones after `passive_delay`.
     pub(crate) fn pace(&mut self, tick: Tick, passive_delay: Duration) {
         self.due.pace(tick, passive_delay);
     }
@@ -205,16 +216,16 @@ impl Packer {
     /// The best write to make now. A slice to create has no name yet.
     pub(crate) fn next(&mut self, creates: Creates) -> Option<(Write, Receipt)> {
         let summaries = self.families.iter().filter_map(|family| Some((family.summary(self.due)?, family)));
-        let mut waiting: Vec<_> = summaries.filter(|(summary, _)| summary.urgency.is_some()).collect();
+        let mut waiting: Vec<_> = summaries.filter(|(summary, _)| summary.priority.is_some()).collect();
         let order = std::mem::take(&mut self.order);
         waiting.sort_by_key(|(summary, family)| {
-            let yields = order == Order::Urgency && summary.urgency >= Some(Urgency::Ordinary);
-            (yields, summary.due_since, family.contents().address_type())
+            let priority = summary.priority.filter(|_| order == Order::Priority);
+            (priority, summary.due_since, family.contents().address_type())
         });
         let moment = Moment { rules: &self.rules, due: self.due, creates, order };
         let choice = waiting.iter().find_map(|(_, family)| family.next(moment))?;
         let passes_older = waiting.iter().any(|(summary, _)| summary.due_since < Some(choice.receipt.since));
-        if order == Order::Urgency && (passes_older || choice.overtakes) {
+        if order == Order::Priority && (passes_older || choice.overtakes) {
             self.order = Order::Age;
         }
         Some((choice.write, choice.receipt))
@@ -277,9 +288,9 @@ impl Packer {
             .min()
     }
 
-    /// Whether a family has a ready endpoint, and none that is published.
-    pub(crate) fn lacks_first_ready(&self) -> bool {
-        self.families.contents().any(|contents| contents.entries().lacks_ready_without(0))
+    /// Whether the stored hints would keep their bound under other demand.
+    pub(crate) fn hints_hold_under(&self, hints: &Hints) -> bool {
+        self.families.contents().all(|it| it.shared_hints().is_some_and(|shared| shared.hold_under(hints)))
     }
 
     pub(crate) fn has_reusable(&self) -> bool {

@@ -1,5 +1,6 @@
 use crate::collections::SortedSet;
 use crate::model::{AddressType, Hints, Labels, Name, OwnerReference, Slice};
+use crate::zones::Searches;
 
 /// What all of one owner's slices must look like.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,7 +15,14 @@ pub(crate) struct Rules {
     pub(crate) max: usize,
     /// The size up to which slices take new endpoints, if that is less than `max`.
     pub(crate) small: Option<usize>,
+    /// The source asks for as few slices as can be, even if endpoints must move for that.
+    pub(crate) asks_for_packing: bool,
+    /// A quota calls for the same.
+    pub(crate) is_quota_full: bool,
+    /// Older additions go before a withdrawal even where that takes another write, which a stateless plan must not.
+    pub(crate) makes_before_break: bool,
     pub(crate) hints: Hints,
+    pub(crate) searches: Searches,
     /// The families that keep one empty slice when they have no endpoints.
     pub(crate) placeholders: SortedSet<AddressType>,
     /// Some traffic may go only to endpoints on its own Node.
@@ -31,7 +39,11 @@ impl Default for Rules {
             owner: None,
             max: 100,
             small: None,
+            asks_for_packing: false,
+            is_quota_full: false,
+            makes_before_break: false,
             hints: Hints::default(),
+            searches: Searches::default(),
             placeholders: SortedSet::default(),
             is_node_local: false,
         }
@@ -45,7 +57,11 @@ impl Rules {
 
     /// The size up to which slices take new endpoints.
     pub(super) fn fill(&self) -> usize {
-        self.small.unwrap_or(self.max)
+        if self.packs_fully() { self.max } else { self.small.unwrap_or(self.max) }
+    }
+
+    pub(super) fn packs_fully(&self) -> bool {
+        self.asks_for_packing || self.is_quota_full
     }
 
     pub(crate) fn without_placeholders(&self) -> Self {

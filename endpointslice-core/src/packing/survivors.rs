@@ -4,25 +4,8 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::model::{AddressType, Endpoint, Identity, Name, Port, Ports, Slice, loses_readiness};
-
-/// The clients that choose among the same endpoints.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Clients<'a> {
-    family: AddressType,
-    port_name: Option<&'a Name>,
-    place: Place<'a>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Place<'a> {
-    Anywhere,
-    /// Under a `Local` traffic policy.
-    OnNode(&'a Name),
-    /// They follow these hints, and use other endpoints only once none has them.
-    HintedZone(&'a Name),
-    HintedNode(&'a Name),
-}
+use super::clients::{Clients, each_port};
+use crate::model::{Endpoint, Identity, Port, Ports, Slice, loses_readiness};
 
 #[derive(Default)]
 struct Count {
@@ -72,9 +55,10 @@ impl Survivors<'_> {
             let is_dropped = self.dropped.contains(identity);
             // Clients follow the stored hints for as long as the wanted ones cannot be written.
             let versions = copies.iter().map(|(copy, _)| *copy).chain([&identity.0]);
-            for port in ports.iter().map(Some).chain(ports.is_empty().then_some(None)) {
+            for port in each_port(ports) {
                 let survives = !is_dropped && copies.iter().any(|(_, stored)| serves(stored, port));
-                let all: HashSet<_> = versions.clone().flat_map(|it| self.clients_of(it, port)).collect();
+                let all: HashSet<_> =
+                    versions.clone().flat_map(|it| Clients::of(it, port, self.is_node_local)).collect();
                 for clients in all {
                     let count = counts.entry(clients).or_default();
                     count.should_be_ready += 1;
@@ -87,25 +71,11 @@ impl Survivors<'_> {
         }
         affected.iter().all(|clients| {
             let count = &counts[clients];
-            let follows_hints = matches!(clients.place, Place::HintedZone(_) | Place::HintedNode(_));
-            2 * count.survivors >= count.should_be_ready || (follows_hints && count.survivors == 0)
+            2 * count.survivors >= count.should_be_ready || (clients.follow_hints() && count.survivors == 0)
         })
-    }
-
-    fn clients_of<'e>(&self, endpoint: &'e Endpoint, port: Option<&'e Port>) -> Vec<Clients<'e>> {
-        let mut places = vec![Place::Anywhere];
-        if self.is_node_local {
-            places.extend(endpoint.node().map(Place::OnNode));
-        }
-        places.extend(endpoint.for_zones().iter().map(Place::HintedZone));
-        places.extend(endpoint.for_nodes().iter().map(Place::HintedNode));
-        let family = endpoint.address().address_type();
-        let port_name = port.map(|port| &port.name);
-        places.into_iter().map(|place| Clients { family, port_name, place }).collect()
     }
 }
 
-/// A headless Service may have no port, and then the address alone serves.
 fn serves(stored: &Ports, wanted: Option<&Port>) -> bool {
     let Some(wanted) = wanted else { return true };
     match stored.binary_search_by(|port| port.name.cmp(&wanted.name)) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::backlog::{Backlog, Capacity, Creates, Shortage};
-use super::contents::Writable;
+use super::contents::{Cause, Writable};
 use super::packer::Packer;
 use super::rules::Rules;
 use super::tick::Tick;
@@ -34,7 +34,7 @@ fn check(packer: &Packer) -> bool {
     for (ports, shortage) in &few.shortages {
         assert_eq!(sums(shortage), sums(&all.shortages[ports]));
     }
-    let summary = |backlog: &Backlog| backlog.summary(contents, due).map(|it| (it.since, it.urgency));
+    let summary = |backlog: &Backlog| backlog.summary(contents, due).map(|it| (it.since, it.priority));
     assert_eq!(summary(backlog), summary(&backlog.without_index()));
     true
 }
@@ -55,9 +55,9 @@ fn the_index_has_the_sums_of_the_whole_backlog() {
             for _ in 0..[0, 0, 0, 1, 1, 2][rng.usize(..6)] + if tick.0 % 150 == 1 { 300 } else { 0 } {
                 let (endpoint, ports) = backend(&mut rng, port_sets);
                 _ = if rng.u8(..4) == 0 {
-                    packer.retract(&endpoint, tick)
+                    packer.retract(&endpoint, Cause::Ordinary, tick)
                 } else {
-                    packer.desire(endpoint, ports, tick)
+                    packer.desire(endpoint, ports, Cause::Ordinary, tick)
                 };
             }
             if let Some(&handle) = rng.choice(&handles) {

@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use hashbrown::HashSet;
 
 use super::ids::ServiceId;
+use crate::collections::Queue;
 use crate::model::{AddressType, Conditions, Endpoint, Identity, PortNames, Ports};
-use crate::packing::Packer;
+use crate::packing::{Cause, Packer};
 use crate::publisher::{Edit, When};
 
 /// The ready endpoints among which the same clients choose.
@@ -53,6 +54,11 @@ impl ServiceDrain {
         is_on_drained_node && group.is_drained
     }
 
+    fn is_drained(&self, endpoint: &Endpoint) -> bool {
+        let identity = Identity(endpoint.clone());
+        self.groups.values().any(|group| group.is_drained && group.on_drained_nodes.contains_key(&identity))
+    }
+
     fn remove(&mut self, endpoint: &Endpoint) {
         let identity = Identity(endpoint.clone());
         for group in self.groups.values_mut() {
@@ -74,6 +80,8 @@ pub(super) struct Drains {
     by_service: BTreeMap<ServiceId, ServiceDrain>,
     /// The Services to rule on, and when what follows is due.
     changed: BTreeMap<ServiceId, When>,
+    /// The Services with a Pod on a Node whose drain has begun or ended.
+    stale: Queue<ServiceId>,
 }
 
 fn drained(endpoint: &Endpoint) -> Endpoint {
@@ -90,7 +98,7 @@ impl Drains {
         when: When,
         packer: &Packer,
     ) -> Edit {
-        if is_on_drained_node && matches!(&edit, Edit::Put(endpoint, _) if endpoint.is_ready()) {
+        if is_on_drained_node && matches!(&edit, Edit::Put(endpoint, ..) if endpoint.is_ready()) {
             self.by_service.entry(id).or_insert_with(|| ServiceDrain::new(packer));
         }
         let Some(drain) = self.by_service.get_mut(&id) else { return edit };
@@ -98,10 +106,14 @@ impl Drains {
             self.changed.insert(id, when);
         }
         match &edit {
-            Edit::Remove(endpoint) => drain.remove(endpoint),
-            Edit::Put(endpoint, ports) => {
+            Edit::Remove(endpoint, _) => drain.remove(endpoint),
+            Edit::Put(endpoint, ports, _) => {
+                let was_drained = drain.is_drained(endpoint);
                 if drain.put(endpoint, ports, is_on_drained_node) {
-                    return Edit::Put(drained(endpoint), ports.clone());
+                    return Edit::Put(drained(endpoint), ports.clone(), Cause::Drain);
+                }
+                if was_drained && endpoint.is_ready() {
+                    return Edit::Put(endpoint.clone(), ports.clone(), Cause::Drain);
                 }
             }
         }
@@ -119,7 +131,10 @@ impl Drains {
                 continue;
             }
             for (Identity(ready), ports) in &group.on_drained_nodes {
-                edits.push(Edit::Put(if may_drain { drained(ready) } else { ready.clone() }, ports.clone()));
+                // An end that the floor forces is as pressing as any addition.
+                let (endpoint, cause) =
+                    if may_drain { (drained(ready), Cause::Drain) } else { (ready.clone(), Cause::Ordinary) };
+                edits.push(Edit::Put(endpoint, ports.clone(), cause));
             }
         }
         drain.groups.retain(|_, group| !group.elsewhere.is_empty() || !group.on_drained_nodes.is_empty());
@@ -131,7 +146,20 @@ impl Drains {
         Some((id, when, Ruling { edits, is_refused: is_news.then_some(is_refused) }))
     }
 
+    pub(super) fn note_stale(&mut self, id: ServiceId) {
+        self.stale.push(id);
+    }
+
+    pub(super) fn pop_stale(&mut self) -> Option<ServiceId> {
+        self.stale.pop()
+    }
+
+    pub(super) fn has_stale(&self) -> bool {
+        !self.stale.is_empty()
+    }
+
     pub(super) fn forget(&mut self, id: ServiceId) {
+        self.stale.remove(id);
         self.by_service.remove(&id);
         self.changed.remove(&id);
     }

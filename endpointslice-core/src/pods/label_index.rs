@@ -224,6 +224,10 @@ impl LabelIndex {
         }
     }
 
+    pub(super) fn pods_selected_by(&self, namespace: &Name, selector: &Selector) -> Vec<PodId> {
+        self.selected(namespace, selector).into_iter().flat_map(|id| self.groups[id].pods.to_vec()).collect()
+    }
+
     fn groups_at(&self, anchor: &Anchor) -> &[GroupId] {
         self.buckets.get(anchor).map_or(&[], |bucket| &bucket.groups)
     }

@@ -1,5 +1,6 @@
 //! The source that turns Pods, Services and Nodes into sets and their endpoints.
 
+mod damping;
 mod drains;
 mod ids;
 mod label_index;
@@ -17,8 +18,8 @@ use smallvec::SmallVec;
 
 use crate::cluster::{Clients, Node, Pod, Selector, Service, Unpublished};
 use crate::collections::SortedSet;
-use crate::model::{Endpoint, Interner, Labels, Name};
-use crate::packing::Packer;
+use crate::model::{Endpoint, Interner, Labels, Name, Priority};
+use crate::packing::{Cause, Packer};
 use crate::publisher::{Checkpoint, Edit, Engine, List, Mode, Progress, SetId, When};
 use drains::Drains;
 use ids::{GroupId, PodId, Selecting, ServiceId};
@@ -185,8 +186,11 @@ impl PodSource {
             let old_group = std::mem::replace(&mut self.pods.records[id], record).group;
             let former = self.labels.groups[old_group].services();
             for &service in former.iter() {
-                if !is_same_backend(&old, &pod) || services.binary_search(&service).is_err() {
-                    self.withdraw(&old, service, publisher);
+                let is_same = is_same_backend(&old, &pod);
+                if !is_same || services.binary_search(&service).is_err() {
+                    let still_serves = is_same && pod.ready && !pod.finished;
+                    let cause = if still_serves { Cause::Ordinary } else { Cause::Failure };
+                    self.withdraw(&old, service, cause, publisher);
                 }
             }
             if old_group != group || old.node != pod.node || Clients::counts(&old) != Clients::counts(&pod) {
@@ -224,7 +228,7 @@ impl PodSource {
         let pod = self.pod(id);
         let group = self.pods.remove(id).group;
         for &service in self.labels.groups[group].services().iter() {
-            self.withdraw(&pod, service, publisher);
+            self.withdraw(&pod, service, Cause::Failure, publisher);
         }
         self.count_as_client(&pod, group, -1);
         self.labels.remove_pod(group, id);
@@ -245,14 +249,22 @@ impl PodSource {
         }
     }
 
-    fn withdraw(&mut self, pod: &Pod, id: ServiceId, publisher: &mut Engine) {
+    fn withdraw(&mut self, pod: &Pod, id: ServiceId, cause: Cause, publisher: &mut Engine) {
         let ServiceRecord { service, set, .. } = &self.services.records[id];
         let was_ready = is_annotated_and_ready(pod, service, publisher.packer(*set));
         for endpoint in service.families.iter().filter_map(|&family| pod.bare_endpoint(service, family)) {
-            let edit =
-                self.drains.pass(id, Edit::Remove(endpoint), false, When::Delayed, publisher.packer(*set));
+            let edit = self.drains.pass(
+                id,
+                Edit::Remove(endpoint, cause),
+                false,
+                When::Delayed,
+                publisher.packer(*set),
+            );
             if publisher.apply(*set, [edit], None, When::Delayed) && service.is_annotated() {
-                self.warnings.note_endpoints_changed(id, was_ready);
+                self.warnings.note_endpoints_changed(
+                    id,
+                    if was_ready { Priority::Withdrawal } else { Priority::Passive },
+                );
             }
         }
         self.warnings.set(id, Topic::Pod(pod.name.clone()), None);
@@ -278,23 +290,29 @@ impl PodSource {
         let mut edits = SmallVec::<[Edit; 2]>::new();
         for &family in &service.families {
             let edit = match pod.endpoint(service, node, family) {
-                Ok((endpoint, ports)) => Some(Edit::Put(endpoint, ports)),
+                Ok((endpoint, ports)) => Some(Edit::Put(endpoint, ports, Cause::Ordinary)),
                 Err(why) => {
                     if !matches!(why, Unpublished::Finished | Unpublished::NoAddress(_)) {
                         warning = Some(Finding::PodLeftOut(pod.name.clone(), why));
                     }
-                    pod.bare_endpoint(service, family).map(Edit::Remove)
+                    pod.bare_endpoint(service, family).map(|it| Edit::Remove(it, Cause::Failure))
                 }
             };
             edits.extend(
                 edit.map(|edit| self.drains.pass(id, edit, is_on_drained_node, when, publisher.packer(set))),
             );
         }
+        let is_drain = edits.iter().any(|edit| matches!(edit, Edit::Put(.., Cause::Drain)));
         let changed = publisher.apply(set, edits, trigger, when);
         self.warnings.set(id, Topic::Pod(pod.name.clone()), warning);
         if changed && service.is_annotated() {
-            let withdraws = was_ready && !is_annotated_and_ready(pod, service, publisher.packer(set));
-            self.warnings.note_endpoints_changed(id, withdraws);
+            let priority = match (was_ready, is_annotated_and_ready(pod, service, publisher.packer(set))) {
+                _ if is_drain => Priority::Drain,
+                (_, true) => Priority::Addition,
+                (true, false) => Priority::Withdrawal,
+                (false, false) => Priority::Passive,
+            };
+            self.warnings.note_endpoints_changed(id, priority);
         }
     }
 
@@ -349,7 +367,7 @@ impl PodSource {
             self.annotated.insert(id, publisher.checkpoint());
             self.warnings.set(id, Topic::Annotation, Some(Finding::SelectsByAnnotation));
         }
-        if let Some(clients_id) = self.zone_followers.add(id, service) {
+        if let Some(clients_id) = self.zone_followers.add_clients(service) {
             let Clients { namespace, selector } = self.zone_followers.clients(clients_id).clone();
             for pod in
                 self.add_selector(Selecting::Clients(clients_id), &namespace, &selector, publisher.interner())
@@ -359,6 +377,9 @@ impl PodSource {
                 }
             }
         }
+        let ServiceRecord { service, set, .. } = &self.services.records[id];
+        self.zone_followers.add(id, service, self.nodes.zones());
+        publisher.set_hints(*set, self.zone_followers.hints(service, self.nodes.zones()));
         for pod in self.add_selector(Selecting::Service(id), &namespace, selector, publisher.interner()) {
             let pod = self.pod(pod);
             let known = old.as_ref().is_none_or(|old| old.matches(&pod.labels));
@@ -433,22 +454,80 @@ impl PodSource {
         for &pod in &moving {
             self.count_as_client(&self.pod(pod), self.pods.records[pod].group, 1);
         }
-        for pod in affected {
+        for pod in affected.by_drains {
+            for &service in self.labels.groups[self.pods.records[pod].group].services().iter() {
+                self.drains.note_stale(service);
+            }
+        }
+        for pod in affected.moved {
             for &service in self.labels.groups[self.pods.records[pod].group].services().iter() {
                 self.publish(&self.pod(pod), service, Transition::Known, When::Now, publisher);
             }
         }
     }
 
+    /// Call this when the lists have become complete. No Service may be written as it was seen before that.
+    pub(crate) fn start_serving(&mut self, publisher: &mut Engine) {
+        self.nodes.update_zones();
+        for id in self.zone_followers.start_anew(self.nodes.zones()) {
+            let ServiceRecord { service, set, .. } = &self.services.records[id];
+            publisher.set_hints(*set, self.zone_followers.hints(service, self.nodes.zones()));
+        }
+        while let Some(id) = self.drains.pop_stale() {
+            self.publish_all(id, publisher);
+        }
+    }
+
+    fn publish_all(&mut self, id: ServiceId, publisher: &mut Engine) {
+        let record = &self.services.records[id];
+        let Some(selector) = record.selector() else { return };
+        for pod in self.labels.pods_selected_by(&record.service.namespace, &selector) {
+            self.publish(&self.pod(pod), id, Transition::Known, When::Now, publisher);
+        }
+    }
+
+    /// Takes a step through the Services whose drains or hints are stale.
+    fn take_step(&mut self, now: Instant, publisher: &mut Engine) {
+        let have_zones_changed = self.nodes.update_zones();
+        self.zone_followers.update(self.nodes.zones(), have_zones_changed, now);
+        while publisher.has_time()
+            && let Some(id) = self.drains.pop_stale()
+        {
+            self.publish_all(id, publisher);
+            publisher.spend_time_on(self.services.records[id].set);
+        }
+        self.rule_on_drains(now, publisher);
+        while publisher.has_time()
+            && let Some(id) = self.zone_followers.pop_stale()
+        {
+            let ServiceRecord { service, set, .. } = &self.services.records[id];
+            let hints = self.zone_followers.hints(service, self.nodes.zones());
+            if !self.zone_followers.is_provisional(service)
+                || !publisher.packer(*set).hints_hold_under(&hints)
+            {
+                publisher.advance(now);
+                publisher.shift_hints(*set, hints);
+                publisher.spend_time_on(*set);
+            }
+        }
+    }
+
+    /// When there is more to do, even with no input.
+    pub(crate) fn next_deadline(&self, publisher: &Engine) -> Option<Instant> {
+        if !publisher.is_synced() {
+            None
+        } else if self.drains.has_stale() || self.zone_followers.has_stale() {
+            Some(publisher.next_step())
+        } else {
+            self.zone_followers.next_deadline()
+        }
+    }
+
     /// Passes on what follows from many changes together, and lets the publisher settle.
     pub(crate) fn settle(&mut self, now: Instant, publisher: &mut Engine) {
         if publisher.is_synced() {
-            self.rule_on_drains(now, publisher);
-            for id in self.zone_followers.take_changed(self.nodes.update_zones()) {
-                let ServiceRecord { service, set, .. } = &self.services.records[id];
-                publisher.advance(now);
-                publisher.set_hints(*set, self.zone_followers.hints(service, self.nodes.zones()));
-            }
+            publisher.advance(now);
+            self.take_step(now, publisher);
         }
         publisher.settle(now);
         if publisher.has_no_sets() && self.pods.is_empty() {
@@ -459,11 +538,14 @@ impl PodSource {
     fn rule_on_drains(&mut self, now: Instant, publisher: &mut Engine) {
         while let Some((id, when, ruling)) = self.drains.rule_on_next() {
             let ServiceRecord { service, set, .. } = &self.services.records[id];
-            let withdraws =
-                ruling.edits.iter().any(|edit| matches!(edit, Edit::Put(it, _) if !it.is_ready()));
+            let is_forced_end =
+                ruling.edits.iter().any(|edit| matches!(edit, Edit::Put(.., Cause::Ordinary)));
             publisher.advance(now);
             if publisher.apply(*set, ruling.edits, None, when) && service.is_annotated() {
-                self.warnings.note_endpoints_changed(id, withdraws);
+                self.warnings.note_endpoints_changed(
+                    id,
+                    if is_forced_end { Priority::Addition } else { Priority::Drain },
+                );
             }
             if let Some(is_refused) = ruling.is_refused {
                 self.warnings.set(id, Topic::Drain, is_refused.then_some(Finding::DrainRefused));

@@ -16,6 +16,14 @@ struct NodeRecord {
     seen: ListGeneration,
 }
 
+/// The Pods whose endpoints a Node's change concerns.
+#[derive(Default)]
+pub(super) struct Affected {
+    /// Their Node has come or gone, or is in another zone.
+    pub(super) moved: Vec<PodId>,
+    pub(super) by_drains: Vec<PodId>,
+}
+
 #[derive(Default)]
 pub(super) struct Nodes {
     by_name: HashMap<Name, NodeRecord>,
@@ -63,16 +71,17 @@ impl Nodes {
         }
     }
 
-    /// Sets or deletes a Node. Returns the Pods whose endpoints that changes.
-    pub(super) fn set(&mut self, name: &Name, node: Option<Node>, seen: ListGeneration) -> Vec<PodId> {
+    /// Sets or deletes a Node.
+    pub(super) fn set(&mut self, name: &Name, node: Option<Node>, seen: ListGeneration) -> Affected {
         let record = self.by_name.entry(name.clone()).or_default();
         record.seen = seen;
         let old = std::mem::replace(&mut record.node, node.clone());
-        let mut affected = Vec::new();
+        let mut affected = Affected::default();
         if old != node {
-            let place = |node: &Node| (node.zone.clone(), node.drain);
-            if old.as_ref().map(place) != node.as_ref().map(place) {
-                affected = record.pods.to_vec();
+            if old.as_ref().map(|it| &it.zone) != node.as_ref().map(|it| &it.zone) {
+                affected.moved = record.pods.to_vec();
+            } else if old.as_ref().map(|it| it.drain) != node.as_ref().map(|it| it.drain) {
+                affected.by_drains = record.pods.to_vec();
             }
             let drained_before = Vec::from_iter(self.drained_zones.keys().cloned());
             if let Some(old) = &old {
@@ -84,8 +93,8 @@ impl Nodes {
                 self.count_drain(new, 1);
             }
             self.tally_changed = true;
-            affected.extend(self.pods_whose_zone_flipped(&drained_before));
-            affected.sort();
+            affected.by_drains.extend(self.pods_whose_zone_flipped(&drained_before));
+            affected.by_drains.sort();
         }
         if node.is_none() {
             self.drop_if_unused(name);

@@ -15,6 +15,7 @@ const HEADLESS_LABEL: &str = "service.kubernetes.io/headless";
 pub(crate) struct Config {
     pub(crate) managed_by: Name,
     pub(crate) max_endpoints: usize,
+    pub(crate) pack_slices: bool,
     pub(crate) delete_orphaned: bool,
     pub(crate) annotated_only: bool,
 }
@@ -135,6 +136,7 @@ pub(super) fn rules(service: &Service, config: &Config, zones: &Zones, interner:
             .clone()
             .map(|uid| OwnerReference::new(Name::V1, Name::SERVICE, &service.name, uid)),
         max: config.max_endpoints,
+        asks_for_packing: config.pack_slices || service.packs_slices,
         is_node_local: service.internal_local || service.external_local,
         ..Rules::bare(service.namespace.clone(), service.name.clone())
     };

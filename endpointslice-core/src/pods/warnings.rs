@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::ids::ServiceId;
 use crate::cluster::{SelectorError, Unpublished, ZoneSettingsError};
-use crate::model::Name;
+use crate::model::{Name, Priority};
 use crate::publisher;
 
 /// What a [`Notice`](crate::reconciler::Notice) says.
@@ -23,11 +23,9 @@ pub enum Finding {
     /// Its annotation selects its Pods, and it is new or has changed. See
     /// [`Reconciler::poll_take_over`](crate::reconciler::Reconciler::poll_take_over).
     SelectsByAnnotation,
-    /// Its annotation selects its Pods, and their endpoints have changed since this was last said.
-    EndpointsChanged {
-        /// Whether one that was ready no longer is.
-        withdraws: bool,
-    },
+    /// Its annotation selects its Pods, and their endpoints have changed since this was last said. It has the
+    /// priority of the most pressing change.
+    EndpointsChanged(Priority),
     /// Something about its slices. An endpoint that is left out comes as [`Finding::PodLeftOut`].
     Slices(publisher::Finding),
 }
@@ -70,9 +68,10 @@ impl Warnings {
         self.left_out.get(&service).map_or(0, BTreeSet::len)
     }
 
-    pub(super) fn note_endpoints_changed(&mut self, service: ServiceId, withdraws: bool) {
-        if withdraws || !self.untold.contains_key(&(service, Topic::Endpoints)) {
-            self.set(service, Topic::Endpoints, Some(Finding::EndpointsChanged { withdraws }));
+    pub(super) fn note_endpoints_changed(&mut self, service: ServiceId, priority: Priority) {
+        let untold = self.untold.get(&(service, Topic::Endpoints));
+        if !matches!(untold, Some(Finding::EndpointsChanged(earlier)) if *earlier <= priority) {
+            self.set(service, Topic::Endpoints, Some(Finding::EndpointsChanged(priority)));
         }
     }
 

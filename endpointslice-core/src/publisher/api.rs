@@ -12,6 +12,7 @@ use super::progress::{Checkpoint, Progress};
 use super::request::{Outcome, Request, Room};
 use super::set::{Edit, Mode};
 use crate::model::{Endpoint, Identity, Ports, Rejected, RejectionReason, Slice};
+use crate::packing::Cause;
 use crate::set::{SettingsError, SliceSet};
 
 /// What a list or a watch of EndpointSlices says.
@@ -144,9 +145,9 @@ impl Publisher {
         let mut edits = Vec::new();
         let rejected = set.admit(endpoints, |endpoint, ports| {
             left.remove(&Identity(endpoint.clone()));
-            edits.push(Edit::Put(endpoint, ports));
+            edits.push(Edit::Put(endpoint, ports, Cause::Ordinary));
         });
-        edits.extend(left.into_iter().map(|Identity(endpoint)| Edit::Remove(endpoint)));
+        edits.extend(left.into_iter().map(|Identity(endpoint)| Edit::Remove(endpoint, Cause::Ordinary)));
         engine.apply(id, edits, None, when);
         Ok(Declared { id, rejected })
     }
@@ -194,7 +195,7 @@ impl Publisher {
             self.remove_endpoint(now, id, &endpoint);
             return Err(Rejected { endpoint, reason }.into());
         }
-        self.0.apply(id, [Edit::Put(endpoint, ports)], None, When::Delayed);
+        self.0.apply(id, [Edit::Put(endpoint, ports, Cause::Ordinary)], None, When::Delayed);
         Ok(())
     }
 
@@ -202,7 +203,7 @@ impl Publisher {
     pub fn remove_endpoint(&mut self, now: Instant, id: SetId, endpoint: &Endpoint) {
         self.0.advance(now);
         if self.0.is_publishing(id) {
-            self.0.apply(id, [Edit::Remove(endpoint.clone())], None, When::Delayed);
+            self.0.apply(id, [Edit::Remove(endpoint.clone(), Cause::Ordinary)], None, When::Delayed);
         }
     }
 

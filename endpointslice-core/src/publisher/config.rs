@@ -17,19 +17,19 @@ pub struct Config {
     pub identity_labels: Vec<Name>,
     /// How long changes to endpoints are collected before they are written. The default is zero.
     pub batch_period: Duration,
-    /// Turns pacing on, unless there is a batch period. A set that was written within this time is busy, and its changes
-    /// wait by their [`Effect`](crate::Effect) so that they share writes: withdrawals not at all, passive ones for up to this
-    /// time, and additions for as long or 0.25 s, whichever is less. The default is zero, for off.
+    /// Turns pacing on, unless there is a batch period. A set that was written within this time is busy, and its
+    /// [passive](crate::Effect::Passive) changes wait as long, so that they share writes. The default is zero, for off.
     pub passive_change_delay: Duration,
     /// Whether new endpoints go in slices well under the maximum size, as far as `request_rate` allows. The default is true.
     pub small_slices: bool,
-    /// The requests a second that the caller's rate limit allows. At the default of 20, slices are filled. From 100 on, and
-    /// so for a limit that counts by [size](super::Request::size), they are filled to a fifth, but to no fewer than 10.
+    /// The requests a second that the caller's rate limit allows. At the default of 20, slices are filled. From 160 on, and
+    /// so for a limit that counts by [size](super::Request::size), they are filled to an eighth, but to no fewer than 10.
     pub request_rate: f64,
     /// Decides the names of new slices and the jitter of delays. Give each process another.
     pub seed: u64,
-    /// How long a withdrawal waits for its own set's create, which a webhook may hold up for seconds. After that the
-    /// set has two requests in flight. The default is 100 ms, and `None` is for as long as it takes.
+    /// How long a failed endpoint waits for another write of its own set, which a webhook may hold up for seconds. One that
+    /// still serves waits ten times as long. After that the set has two requests in flight. The default is 100 ms, and
+    /// `None` is for as long as it takes.
     pub overtake_after: Option<Duration>,
     /// Whether each write replaces the trigger-time annotation, so that the cache need not keep it.
     pub(crate) sets_trigger_times: bool,

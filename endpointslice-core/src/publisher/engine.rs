@@ -10,14 +10,17 @@ use super::id::{SetId, SetIndex, SetKey, SetRef};
 use super::list::ListGeneration;
 use super::notice::Notice;
 use super::progress::{Checkpoint, Progress};
+use super::quotas::FullQuotas;
 use super::request::{Outcome, Request, Room};
 use super::schedule::Schedule;
 use super::set::{Edit, Flight, Job, Mode, SentWrite, SetState};
 use super::sets::Sets;
 use super::size;
-use crate::model::{Hints, Interner, Labels, Slice, Verb, Write};
-use crate::packing::{Alteration, Namer, Packer, Rules, Tick, Urgency, scramble};
+use super::step::Step;
+use crate::model::{Hints, Interner, Labels, Name, Priority, Slice, Verb, Write};
+use crate::packing::{Alteration, Namer, Packer, Rules, Tick, scramble};
 use crate::set::Scheme;
+use crate::zones::Searches;
 
 /// Repairs of other people's edits wait at least this long, so that two writers cannot spin.
 const REPAIR_DELAY: Duration = Duration::from_secs(1);
@@ -39,6 +42,9 @@ pub(crate) struct Engine {
     cache: SliceCache,
     sets: Sets,
     schedule: Schedule,
+    step: Step,
+    full_quotas: FullQuotas,
+    searches: Searches,
     notices: VecDeque<Notice>,
     interner: Interner,
     awaits_source: bool,
@@ -56,6 +62,9 @@ impl Engine {
             cache: SliceCache::default(),
             sets: Sets::default(),
             schedule: Schedule::default(),
+            step: Step::new(now),
+            full_quotas: FullQuotas::default(),
+            searches: Searches::shared(),
             notices: VecDeque::new(),
             interner: Interner::default(),
             awaits_source: false,
@@ -65,6 +74,7 @@ impl Engine {
     /// Call this before each input.
     pub(crate) fn advance(&mut self, now: Instant) {
         self.clock.advance(now);
+        self.step.advance(now);
     }
 
     pub(crate) fn interner(&mut self) -> &mut Interner {
@@ -116,7 +126,7 @@ impl Engine {
     }
 
     fn redeclare(&mut self, index: SetIndex, rules: Rules, mode: Mode, created: Option<SystemTime>) {
-        let rules = self.sized(rules);
+        let rules = self.completed(rules);
         self.interner.note_dropped();
         let set = self.sets.edit(index);
         set.declare(rules, mode, created, &self.clock);
@@ -124,11 +134,12 @@ impl Engine {
         set.try_again(Alteration::Other, &self.clock);
     }
 
-    /// The rules, with the size of new slices.
-    fn sized(&self, rules: Rules) -> Rules {
+    /// A source's rules, with those that the publisher adds.
+    fn completed(&self, rules: Rules) -> Rules {
         let small =
             if self.config.small_slices { size::small(rules.max, self.config.request_rate) } else { None };
-        Rules { small, ..rules }
+        let is_quota_full = self.full_quotas.contains(&rules.namespace);
+        Rules { small, is_quota_full, makes_before_break: true, searches: self.searches.clone(), ..rules }
     }
 
     /// Changes a set's endpoints. `trigger` is when that came about. Returns whether anything changed.
@@ -141,7 +152,7 @@ impl Engine {
     ) -> bool {
         let mut changed = false;
         for mut edit in edits {
-            if let Edit::Put(_, ports) = &mut edit {
+            if let Edit::Put(_, ports, _) = &mut edit {
                 self.interner.share_ports(ports);
             }
             changed |= self.sets.edit_unmarked(id.index).edit(edit, trigger, self.clock.tick());
@@ -154,10 +165,36 @@ impl Engine {
         changed
     }
 
+    /// Gives a set its zones or its demand, when it has just been declared or is about to be served.
     pub(crate) fn set_hints(&mut self, id: SetId, hints: Hints) {
+        self.sets.edit_unmarked(id.index).set_hints(hints, self.clock.tick());
+    }
+
+    /// Gives it others later on.
+    pub(crate) fn shift_hints(&mut self, id: SetId, hints: Hints) {
         // Shares that call for no write must not cut a batching window short.
-        if self.sets.edit(id.index).set_hints(hints, self.clock.tick()) {
+        if self.sets.edit(id.index).shift_hints(hints, self.clock.tick()) {
             self.due_after(id.index, Duration::ZERO);
+        }
+    }
+
+    fn set_quota_full(&mut self, namespace: &Name, is_full: bool) {
+        for index in self.sets.indexes() {
+            let set = self.sets.edit_unmarked(index);
+            if set.packer().rules().namespace == *namespace {
+                set.set_quota_full(is_full, self.clock.tick());
+                set.due_after(Duration::ZERO, &self.clock);
+                self.review_in_time(index);
+            }
+        }
+    }
+
+    /// A set that has a place in the schedule must be up to date when its turn comes. The others can wait.
+    fn review_in_time(&mut self, index: SetIndex) {
+        if self.schedule.is_booked(index) {
+            self.sets.edit(index);
+        } else {
+            self.sets.postpone(index);
         }
     }
 
@@ -198,10 +235,34 @@ impl Engine {
     fn start_serving(&mut self, was_synced: bool) {
         if self.is_synced() && !was_synced {
             for index in self.sets.indexes() {
-                self.sets.edit(index).serve_from(self.clock.tick());
-                self.due_after(index, Duration::ZERO);
+                let set = self.sets.edit_unmarked(index);
+                set.serve_from(self.clock.tick());
+                set.due_after(Duration::ZERO, &self.clock);
+            }
+            for index in self.sets.take_dirty().into_iter().chain(self.sets.indexes()) {
+                self.review_in_time(index);
             }
         }
+    }
+
+    // Work over many sets
+
+    /// Whether this step has time for another set.
+    pub(crate) fn has_time(&self) -> bool {
+        self.step.has_time()
+    }
+
+    pub(crate) fn spend_time_on(&mut self, id: SetId) {
+        self.step.spend_on(self.sets[id.index].packer());
+    }
+
+    /// Has this step do all that is left, for a caller who needs the whole picture.
+    pub(crate) fn lift_time_limit(&mut self) {
+        self.step.lift_limit();
+    }
+
+    pub(crate) fn next_step(&self) -> Instant {
+        self.step.next_at()
     }
 
     // Changes from the server
@@ -306,6 +367,14 @@ impl Engine {
         if !self.is_synced() {
             return;
         }
+        for namespace in self.full_quotas.expire(self.clock.now()) {
+            self.set_quota_full(&namespace, false);
+        }
+        while self.step.has_time()
+            && let Some(index) = self.sets.pop_postponed()
+        {
+            self.step.spend_on(self.sets.edit(index).packer());
+        }
         for index in self.schedule.expired(self.clock.now()) {
             self.sets.edit(index);
         }
@@ -330,7 +399,7 @@ impl Engine {
         }
     }
 
-    fn first(&self, room: &Room) -> Option<(SetIndex, Urgency)> {
+    fn first(&self, room: &Room) -> Option<(SetIndex, Priority)> {
         if !self.is_synced() {
             return None;
         }
@@ -345,7 +414,7 @@ impl Engine {
     pub(crate) fn next_request(&mut self, room: &Room) -> Option<Request> {
         while let Some((index, line)) = self.first(room) {
             let set = self.sets.edit_unmarked(index);
-            let has_released = line == Urgency::Retry && set.release_next(self.clock.tick());
+            let has_released = line == Priority::Retry && set.release_next(self.clock.tick());
             if let Some(request) =
                 set.next_request(line, self.config.overtake_after, &mut self.cache, &self.clock)
             {
@@ -388,6 +457,9 @@ impl Engine {
     fn finish_write(&mut self, index: SetIndex, sent: SentWrite, outcome: Outcome) {
         let key = key_of(&sent.write.slice);
         let deferred = self.cache.take_deferred(&key);
+        if outcome == Outcome::QuotaExceeded && self.full_quotas.note_refusal(&key.0, self.clock.now()) {
+            self.set_quota_full(&key.0, true);
+        }
         let set = self.sets.edit(index);
         match (sent.write.verb, outcome) {
             (Verb::Create | Verb::Update, Outcome::Stored(stored)) => {
@@ -449,7 +521,7 @@ impl Engine {
     /// The set that is being published under exactly these rules.
     pub(super) fn find_publishing(&self, rules: &Rules, identity: Labels) -> Option<SetId> {
         let set = &self.sets[self.sets.find(&SetKey::new(rules, identity))?];
-        (set.mode() == Mode::Publishing && *set.packer().rules() == self.sized(rules.clone()))
+        (set.mode() == Mode::Publishing && *set.packer().rules() == self.completed(rules.clone()))
             .then(|| set.id())
     }
 
@@ -458,7 +530,7 @@ impl Engine {
     }
 
     pub(crate) fn progress(&self, id: SetId, checkpoint: Checkpoint) -> Progress {
-        if !self.is_synced() {
+        if !self.is_synced() || self.sets.is_postponed(id.index) {
             return Progress::Pending;
         }
         match self.sets.get(id) {
@@ -471,7 +543,11 @@ impl Engine {
         if !self.is_synced() {
             None
         } else if self.sets.dirty().is_empty() {
-            self.schedule.next_deadline()
+            let step = self.sets.has_postponed().then(|| self.next_step());
+            [step, self.schedule.next_deadline(), self.full_quotas.next_deadline()]
+                .into_iter()
+                .flatten()
+                .min()
         } else {
             Some(self.clock.now())
         }

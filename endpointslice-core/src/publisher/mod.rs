@@ -16,11 +16,13 @@ mod id;
 mod list;
 mod notice;
 mod progress;
+mod quotas;
 mod request;
 mod schedule;
 mod set;
 mod sets;
 mod size;
+mod step;
 mod timers;
 
 pub use api::{Cleanup, Declared, OtherPorts, Publisher, PutError, SliceEvent};

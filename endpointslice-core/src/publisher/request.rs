@@ -6,8 +6,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::id::SetRef;
-use crate::model::{Effect, Name, Rejected, Slice, Write};
-use crate::packing::Urgency;
+use crate::model::{Effect, Name, Priority, Rejected, Slice, Write};
 
 /// One call to the API server. Its set gets no other until it is back in
 /// [`Publisher::handle_response`](super::Publisher::handle_response), but see
@@ -43,11 +42,11 @@ pub enum Lane {
 impl Lane {
     const ALL: &[Self] = &[Self::Withdrawal, Self::Ordinary, Self::Retry];
 
-    pub(super) fn of(urgency: Urgency) -> Self {
-        match urgency {
-            Urgency::Withdrawal => Self::Withdrawal,
-            Urgency::FirstReady | Urgency::Ordinary | Urgency::Passive => Self::Ordinary,
-            Urgency::Retry => Self::Retry,
+    pub(super) fn of(priority: Priority) -> Self {
+        match priority {
+            Priority::Failure | Priority::Withdrawal => Self::Withdrawal,
+            Priority::Addition | Priority::Drain | Priority::Hints | Priority::Passive => Self::Ordinary,
+            Priority::Retry => Self::Retry,
         }
     }
 }
@@ -104,8 +103,10 @@ pub enum Outcome {
     Conflict,
     /// Status 403 with the cause `NamespaceTerminating`.
     NamespaceTerminating,
-    /// The server will not do this one thing, as with a quota or an admission policy. Other writes go on.
+    /// The server will not do this one thing, as under an admission policy. Other writes go on.
     Refused,
+    /// As `Refused`, and a quota is the cause. The sets of that namespace are then packed fully, to make room.
+    QuotaExceeded,
     /// The server asks for a pause of this length, and did nothing. A webhook's denial with status 429 is `Refused`.
     Throttled(Duration),
     /// No answer, or one that leaves open whether a write was made.
@@ -115,7 +116,7 @@ pub enum Outcome {
 }
 
 impl Request {
-    pub(super) fn new(set: SetRef, action: Action, line: Urgency) -> Self {
+    pub(super) fn new(set: SetRef, action: Action, line: Priority) -> Self {
         Self {
             set,
             action,
@@ -158,6 +159,11 @@ impl Request {
     #[doc(hidden)]
     pub fn lane(&self) -> Lane {
         self.lane
+    }
+
+    /// Whether it takes traffic from an endpoint, otherwise than for a drain.
+    pub fn withdraws(&self) -> bool {
+        self.delays().any(|(effect, _)| effect == Effect::Withdraws)
     }
 
     /// How long the set waited for this turn.

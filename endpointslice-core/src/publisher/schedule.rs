@@ -1,24 +1,21 @@
-//! Which set has the next turn, and when to wake. There is one line of waiting sets for each urgency.
+//! Which set has the next turn, and when to wake. There is one line of waiting sets for each priority.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::id::SetIndex;
 use super::request::{Lane, Room};
-use crate::model::Name;
-use crate::packing::{Tick, Urgency};
-
-const LINES: [Urgency; 5] =
-    [Urgency::Withdrawal, Urgency::FirstReady, Urgency::Ordinary, Urgency::Passive, Urgency::Retry];
+use crate::model::{Name, Priority};
+use crate::packing::Tick;
 
 /// How many turns in a row may go to more pressing lines while a set waits in this one.
-fn patience(line: Urgency) -> u32 {
+fn patience(line: Priority) -> u32 {
     match line {
-        Urgency::Withdrawal => u32::MAX,
-        Urgency::FirstReady => 4,
-        Urgency::Ordinary => 1,
-        Urgency::Passive => 7,
-        Urgency::Retry => 15,
+        Priority::Failure => u32::MAX,
+        Priority::Withdrawal => 1,
+        Priority::Addition => 3,
+        Priority::Drain => 7,
+        Priority::Hints | Priority::Passive | Priority::Retry => 15,
     }
 }
 
@@ -26,7 +23,7 @@ fn patience(line: Urgency) -> u32 {
 #[derive(Default)]
 pub(super) struct Wishes {
     /// The line in which to wait for its next write or read.
-    pub(super) turn: Option<Urgency>,
+    pub(super) turn: Option<Priority>,
     pub(super) retry: Option<RetryWish>,
     pub(super) deadline: Option<Instant>,
 }
@@ -42,7 +39,7 @@ pub(super) struct RetryWish {
 
 #[derive(Clone, Copy)]
 struct Place {
-    line: Urgency,
+    line: Priority,
     since: Tick,
     key: (Tick, u64),
 }
@@ -58,9 +55,9 @@ struct Booking {
 #[derive(Default)]
 pub(super) struct Schedule {
     bookings: BTreeMap<SetIndex, Booking>,
-    lines: [BTreeMap<(Tick, u64), SetIndex>; LINES.len()],
+    lines: [BTreeMap<(Tick, u64), SetIndex>; Priority::ALL.len()],
     /// For each line, the turns that have gone to more pressing ones while it waited.
-    passed_over: [u32; LINES.len()],
+    passed_over: [u32; Priority::ALL.len()],
     last_number: u64,
     deadlines: BTreeSet<(Instant, SetIndex)>,
 }
@@ -79,15 +76,15 @@ impl Schedule {
         };
         let retry = wishes
             .retry
-            .map(|wish| old.retry.unwrap_or_else(|| self.new_place(Urgency::Retry, now, wish.handicap)));
+            .map(|wish| old.retry.unwrap_or_else(|| self.new_place(Priority::Retry, now, wish.handicap)));
         let may_retry = wishes.retry.is_some_and(|wish| wish.is_ready);
         self.book(set, Booking { turn, retry, deadline: wishes.deadline }, may_retry);
     }
 
     /// Notes that a set makes a request in its turn from `line`. Returns since when it had waited.
-    pub(super) fn start(&mut self, set: SetIndex, line: Urgency, deadline: Option<Instant>) -> Option<Tick> {
+    pub(super) fn start(&mut self, set: SetIndex, line: Priority, deadline: Option<Instant>) -> Option<Tick> {
         let old = self.cancel(set);
-        let retry = if line == Urgency::Retry { None } else { old.retry };
+        let retry = if line == Priority::Retry { None } else { old.retry };
         self.book(set, Booking { turn: None, retry, deadline }, false);
         self.passed_over[line as usize] = 0;
         for (waiting, passed) in self.lines.iter().zip(&mut self.passed_over).skip(line as usize + 1) {
@@ -97,16 +94,16 @@ impl Schedule {
     }
 
     /// Notes that a set had nothing to do in its turn from `line`.
-    pub(super) fn pass(&mut self, set: SetIndex, line: Urgency) {
-        let retries = &self.lines[Urgency::Retry as usize];
+    pub(super) fn pass(&mut self, set: SetIndex, line: Priority) {
+        let retries = &self.lines[Priority::Retry as usize];
         let retry = self.bookings.get(&set).and_then(|booking| booking.retry);
         let may_retry = retry.is_some_and(|place| retries.contains_key(&place.key));
         let old = self.cancel(set);
-        let retry = if line == Urgency::Retry { None } else { old.retry };
+        let retry = if line == Priority::Retry { None } else { old.retry };
         self.book(set, Booking { turn: None, retry, ..old }, may_retry);
     }
 
-    fn new_place(&mut self, line: Urgency, now: Tick, handicap: Duration) -> Place {
+    fn new_place(&mut self, line: Priority, now: Tick, handicap: Duration) -> Place {
         self.last_number += 1;
         Place { line, since: now, key: (now.after(handicap), self.last_number) }
     }
@@ -140,17 +137,21 @@ impl Schedule {
         &self,
         room: &Room,
         namespace: impl Fn(SetIndex) -> &'a Name,
-    ) -> Option<(SetIndex, Urgency)> {
-        let open = LINES.into_iter().filter(|&line| room.is_open(Lane::of(line)));
-        let head = |line: Urgency| {
+    ) -> Option<(SetIndex, Priority)> {
+        let open = Priority::ALL.into_iter().filter(|&line| room.is_open(Lane::of(line)));
+        let head = |line: Priority| {
             self.lines[line as usize]
                 .values()
                 .copied()
                 .find(|&set| room.admits(Lane::of(line), namespace(set)))
         };
         let mut heads = open.filter_map(|line| Some((head(line)?, line)));
-        let is_owed = |&(_, line): &(SetIndex, Urgency)| self.passed_over[line as usize] >= patience(line);
+        let is_owed = |&(_, line): &(SetIndex, Priority)| self.passed_over[line as usize] >= patience(line);
         heads.clone().rfind(is_owed).or_else(|| heads.next())
+    }
+
+    pub(super) fn is_booked(&self, set: SetIndex) -> bool {
+        self.bookings.contains_key(&set)
     }
 
     /// Whether a set waits for a turn, other than for a retry.
@@ -160,7 +161,7 @@ impl Schedule {
 
     /// How many do.
     pub(super) fn queued(&self) -> usize {
-        self.lines[..Urgency::Retry as usize].iter().map(BTreeMap::len).sum()
+        self.lines[..Priority::Retry as usize].iter().map(BTreeMap::len).sum()
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {

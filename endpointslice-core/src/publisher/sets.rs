@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 
 use super::id::{SetId, SetIndex, SetKey};
 use super::set::SetState;
-use crate::collections::Arena;
+use crate::collections::{Arena, Queue};
 use crate::packing::Namer;
 
 struct Slot {
@@ -20,6 +20,8 @@ pub(super) struct Sets {
     by_key: HashMap<SetKey, SetIndex>,
     /// The sets to review before the next output, in order of their first change.
     dirty: Vec<SetIndex>,
+    /// Those to review when there is time, unless they change first.
+    postponed: Queue<SetIndex>,
     last_generation: u32,
 }
 
@@ -79,8 +81,25 @@ impl Sets {
     pub(super) fn take_dirty(&mut self) -> Vec<SetIndex> {
         for &index in &self.dirty {
             self.slots[index].is_dirty = false;
+            self.postponed.remove(index);
         }
         std::mem::take(&mut self.dirty)
+    }
+
+    pub(super) fn postpone(&mut self, index: SetIndex) {
+        self.postponed.push(index);
+    }
+
+    pub(super) fn pop_postponed(&mut self) -> Option<SetIndex> {
+        self.postponed.pop()
+    }
+
+    pub(super) fn is_postponed(&self, index: SetIndex) -> bool {
+        self.postponed.contains(index)
+    }
+
+    pub(super) fn has_postponed(&self) -> bool {
+        !self.postponed.is_empty()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &SetState> {

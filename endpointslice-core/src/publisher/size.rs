@@ -2,14 +2,15 @@
 
 /// kube-controller-manager's rate limit. Small slices are made only where as many endpoints a second can be written.
 const FULL_SLICES_PER_SECOND: f64 = 20.0;
-/// Smaller slices than this part of the maximum would make a proxy's first list over 1.5 times as large.
-const MOST_PARTS: f64 = 5.0;
+/// Slices of this part of the maximum make a proxy's first list about 1.5 times as large. Larger ones would send more than
+/// 70% of kube-controller-manager's bytes in the race's `rolling-fast`.
+const MOST_PARTS: f64 = 8.0;
 const SMALLEST: usize = 10;
 
 /// The size up to which slices take new endpoints, under a limit of so many requests a second.
 pub(super) fn small(max: usize, request_rate: f64) -> Option<usize> {
     let parts = (request_rate / FULL_SLICES_PER_SECOND).clamp(1.0, MOST_PARTS);
-    let size = ((max as f64 / parts).ceil() as usize).max(SMALLEST);
+    let size = ((max as f64 / parts).floor() as usize).max(SMALLEST);
     (size < max && !parts.is_nan()).then_some(size)
 }
 

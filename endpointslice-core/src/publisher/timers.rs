@@ -15,7 +15,7 @@ pub(super) enum Timer {
     RewriteTraffic,
     /// All slices that the server altered are written again.
     RewriteAll,
-    /// A withdrawal stops waiting for the create in flight.
+    /// A withdrawal stops waiting for the write in flight.
     Overtake,
     /// A set that is being removed stops waiting for slices that the watch has yet to show.
     Removal,

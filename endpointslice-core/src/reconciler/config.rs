@@ -18,14 +18,15 @@ pub struct Config {
     pub passive_change_delay: Duration,
     /// See [the publisher's](publisher::Config::small_slices).
     pub small_slices: bool,
+    /// Whether slices are merged until there are as few as can be, as before a hand-back to kube-controller-manager.
+    pub pack_slices: bool,
     /// See [the publisher's](publisher::Config::request_rate).
     pub request_rate: f64,
     /// Whether a Service that loses its selector loses its slices too. Otherwise they stay as they are.
     pub delete_orphaned: bool,
     /// Decides the names of new slices and the jitter of delays.
     pub seed: u64,
-    /// How long a withdrawal waits for its own Service's create, which a webhook may hold up for seconds. After that the
-    /// Service has two requests in flight. `None` is for as long as it takes.
+    /// See [the publisher's](publisher::Config::overtake_after).
     pub overtake_after: Option<Duration>,
     /// Which Services are ours.
     pub services: Services,
@@ -50,7 +51,8 @@ impl Default for Config {
             batch_period: Duration::ZERO,
             passive_change_delay: Duration::from_millis(250),
             small_slices: true,
-            request_rate: 100.0,
+            pack_slices: false,
+            request_rate: f64::INFINITY,
             delete_orphaned: false,
             seed: 0,
             overtake_after: Some(Duration::from_millis(100)),
@@ -75,10 +77,11 @@ impl Config {
     }
 
     pub(super) fn for_pods(&self) -> pods::Config {
-        let Self { managed_by, max_endpoints, delete_orphaned, .. } = self.clone();
+        let Self { managed_by, max_endpoints, pack_slices, delete_orphaned, .. } = self.clone();
         pods::Config {
             managed_by,
             max_endpoints,
+            pack_slices,
             delete_orphaned,
             annotated_only: self.services == Services::Annotated,
         }

@@ -140,6 +140,7 @@ impl Reconciler {
     /// Call this after the last item of a list at `resource_version`.
     pub fn handle_list_end(&mut self, now: Instant, kind: Kind, resource_version: u64) {
         self.publisher.advance(now);
+        let was_synced = self.is_synced();
         match kind {
             Kind::Pod => self.pods.end_pod_list(&mut self.publisher),
             Kind::Service => self.pods.end_service_list(&mut self.publisher),
@@ -147,6 +148,9 @@ impl Reconciler {
             Kind::Slice => self.publisher.end_list(resource_version),
         }
         self.publisher.await_source(!self.pods.is_complete());
+        if self.is_synced() && !was_synced {
+            self.pods.start_serving(&mut self.publisher);
+        }
     }
 
     /// Call this when the server's state has gone back in time, and list all four kinds again.
@@ -212,7 +216,7 @@ impl Reconciler {
 
     /// When to poll again, if no input comes before. There is always such a time while a request is out.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.publisher.next_deadline()
+        self.publisher.next_deadline().into_iter().chain(self.pods.next_deadline(&self.publisher)).min()
     }
 
     /// The next thing worth an event, a log line or a metric.
@@ -290,6 +294,8 @@ impl Reconciler {
     ///
     /// The slices in it lack the trigger-time annotation, which is set at the moment of writing.
     pub fn preview(&mut self, now: Instant) -> Vec<(ServiceRef, Vec<Write>)> {
+        self.publisher.advance(now);
+        self.publisher.lift_time_limit();
         self.pods.settle(now, &mut self.publisher);
         self.publisher.preview().into_iter().map(|(set, writes)| ((&set).into(), writes)).collect()
     }

@@ -6,7 +6,7 @@ use hashbrown::{HashMap, HashSet};
 use super::refusals::Refusals;
 use super::settings::SliceSet;
 use crate::model::{Endpoint, Identity, Name, Ports, Rejected, RejectionReason, Slice, Write};
-use crate::packing::{Creates, Namer, Packer, Rules, Tick, Writable, scramble};
+use crate::packing::{Cause, Creates, Namer, Packer, Rules, Tick, Writable, scramble};
 
 /// The writes that bring a set of slices to the desired endpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -88,7 +88,7 @@ impl SliceSet {
         let now = Tick::default();
         let mut packer = Packer::new(rules);
         let mut rejected = self.admit(desired, |endpoint, ports| {
-            packer.desire(endpoint, ports, now);
+            packer.desire(endpoint, ports, Cause::Ordinary, now);
         });
 
         let mut existing: Vec<Slice> =

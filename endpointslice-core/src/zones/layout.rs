@@ -6,7 +6,7 @@ use crate::collections::Tally;
 pub(super) const MAX_ZONES: usize = 8;
 
 /// Zones, each by its place among the sorted names.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ZoneSet(u8);
 
 impl ZoneSet {
@@ -32,7 +32,7 @@ impl ZoneSet {
 }
 
 /// Ready endpoints that are in the same zone and have the same hints.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Class {
     /// `None` for those that are foreign to every zone.
     pub(super) home: Option<u8>,

@@ -26,6 +26,7 @@ mod layout;
 mod optimum;
 mod problem;
 mod search;
+mod searches;
 mod traffic;
 
 pub use crate::model::{Demand, MaxOverload, MaxOverloadError};
@@ -33,6 +34,7 @@ use crate::model::{Endpoint, NoHints};
 pub(crate) use layout::{Class, Layout};
 pub(crate) use optimum::Optimum;
 pub(crate) use problem::Problem;
+pub(crate) use searches::Searches;
 pub use traffic::Traffic;
 
 /// Hints the ready ones among `endpoints`, which serve the same ports in one address family.

@@ -55,6 +55,21 @@ impl Problem {
         self.shares[zone]
     }
 
+    /// All that a search depends on.
+    pub(super) fn numbers(&self) -> Vec<u64> {
+        self.shares.iter().chain([&self.bound]).map(|number| number.to_bits()).collect()
+    }
+
+    /// Whether the zones' minimums do not fit, so that some endpoints must serve several zones.
+    pub(super) fn may_need_search(&self, homes: &Layout) -> bool {
+        self.minimums(homes.total()).iter().sum::<isize>() > homes.total()
+    }
+
+    /// Whether a layout has hints for every zone, and keeps the bound.
+    pub(crate) fn holds(&self, layout: &Layout) -> bool {
+        layout.unhinted() == 0 && self.score(layout).is_valid()
+    }
+
     /// The fewest of `total` endpoints that each zone needs, were they to serve no other.
     pub(super) fn minimums(&self, total: isize) -> PerZone {
         let mut minimums = PerZone::default();

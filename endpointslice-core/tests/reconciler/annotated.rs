@@ -108,7 +108,7 @@ fn changes_to_an_annotated_services_endpoints_are_told_with_whether_they_withdra
         change(&mut world);
         world.settle();
         world.findings.iter().find_map(|finding| match finding {
-            Finding::EndpointsChanged { withdraws } => Some(*withdraws),
+            Finding::EndpointsChanged(priority) => Some(priority.withdraws()),
             _ => None,
         })
     };

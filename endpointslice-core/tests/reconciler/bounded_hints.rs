@@ -166,7 +166,7 @@ fn demand_follows_the_ready_client_pods_and_falls_back_on_cpu() {
     let gateway =
         |zone: &str, number: u32| with(pod_in(zone, "gateway", number), |it| it.namespace = "edge".into());
     let expect = |world: &mut World, weights: [u64; 3], crossing: f64| {
-        world.run_for(ms(1000));
+        world.run_for(ms(61_000));
         let traffic = traffic_from(world, weights);
         assert!(traffic.overload <= WITHIN && (traffic.crossing - crossing).abs() < 1e-9, "{traffic:?}");
     };

@@ -161,8 +161,9 @@ fn change_node(server: &mut Server, rng: &mut Rng) {
 
 /// Admission policies and webhooks come and go. `addresses` are the first three bytes of those in use.
 pub fn change_admission(server: &mut Server, rng: &mut Rng, [a, b, c]: [u8; 3]) {
-    match rng.u8(..8) {
+    match rng.u8(..9) {
         0 | 1 => server.admit_all(),
+        8 => server.quota = Some(rng.usize(..8)),
         2 => server.refuses = vec![[Verb::Create, Verb::Update, Verb::Delete][rng.usize(..3)]],
         3..6 => server.forbids.extend((0..3).map(|_| Ipv4Addr::new(a, b, c, rng.u8(1..30)).into())),
         6 => server.forces_ready = true,

@@ -7,7 +7,7 @@ use endpointslice_core::reconciler::{Config, Object};
 use endpointslice_core::{Effect, Port, Slice, Verb};
 
 use crate::objects::{deleting, labels, pod, service, unready, with};
-use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms, outline, plain, write_of};
+use crate::world::{PASSIVE_DELAY, World, ms, outline, plain, write_of};
 
 fn web(number: u32) -> Pod {
     pod("web", number)
@@ -42,28 +42,22 @@ fn life(edit: impl FnOnce(&mut Service), new: Pod) -> [Duration; 5] {
 const NONE: Duration = Duration::ZERO;
 
 #[test]
-fn in_a_busy_service_each_change_waits_by_its_effect() {
-    assert_eq!(life(|_| {}, web(2)), [PASSIVE_DELAY, ADDITION_DELAY, NONE, NONE, PASSIVE_DELAY]);
+fn in_a_busy_service_only_passive_changes_wait() {
+    assert_eq!(life(|_| {}, web(2)), [PASSIVE_DELAY, NONE, NONE, NONE, PASSIVE_DELAY]);
 }
 
 #[test]
 fn nothing_is_passive_where_unready_addresses_are_published() {
     let waits = life(|service| service.publish_not_ready = true, web(2));
-    assert_eq!(waits, [ADDITION_DELAY, ADDITION_DELAY, ADDITION_DELAY, NONE, NONE]);
-}
-
-#[test]
-fn the_first_ready_endpoint_does_not_wait() {
-    let mut world = World::paced(1, 100);
-    assert_eq!([unready(web(0)), web(1)].map(|pod| wait_for(&mut world, pod)), [NONE; 2]);
+    assert_eq!(waits, [NONE; 5]);
 }
 
 #[test]
 fn a_change_to_a_new_endpoint_does_not_restart_its_wait() {
     let mut world = World::paced(2, 100);
-    world.pod(web(2));
-    world.run_for(ms(200));
-    assert_eq!(wait_for(&mut world, with(web(2), |pod| pod.uid = Some("other".into()))), ms(50));
+    world.pod(unready(web(2)));
+    world.run_for(PASSIVE_DELAY - ms(50));
+    assert_eq!(wait_for(&mut world, with(unready(web(2)), |pod| pod.uid = Some("other".into()))), ms(50));
 }
 
 #[test]
@@ -97,7 +91,7 @@ fn an_addition_that_is_stuck_behind_a_refusal_delays_no_other() {
         world.pod(unready(on_port(1, 80)));
         world.settle();
         world.pod(on_port(0, 80));
-        let writes = world.run_for(ADDITION_DELAY + ms(1));
+        let writes = world.settle();
         assert!(writes.iter().any(|write| write.verb == Verb::Update), "{stuck}: {:?}", outline(&writes));
     }
 }
@@ -117,7 +111,7 @@ fn a_withdrawal_takes_along_all_that_waits_for_its_slice() {
     world.pod(unready(web(2)));
     world.run_for(ms(100));
     world.pod(web(3));
-    world.run_for(ms(100));
+    world.now += ms(100);
     world.pod(deleting(web(0)));
     let request = world.poll().unwrap();
     assert_eq!(write_of(&request).changes().len(), 3);
@@ -132,9 +126,9 @@ fn later_changes_extend_no_wait_and_a_flap_costs_nothing() {
     world.pod(unready(web(2)));
     world.run_for(ms(1900));
     assert_eq!(wait_for(&mut world, unready(web(3))), ms(100));
-    world.pod(web(2));
+    world.pod(unready(web(4)));
     world.run_for(ms(100));
-    world.pod(unready(web(2)));
+    world.remove(Object::Pod(web(4)));
     assert_eq!(world.run_for(ms(5000)), []);
 }
 

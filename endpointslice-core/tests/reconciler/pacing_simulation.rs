@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use crate::objects::{deleting, pod, service, unready, with};
 use crate::simulation::for_each_seed;
-use crate::world::{ADDITION_DELAY, PASSIVE_DELAY, World, ms, plain};
+use crate::world::{DEFAULT_DELAY, PASSIVE_DELAY, World, ms, plain};
 
 type States = BTreeMap<Name, Conditions>;
 
@@ -30,15 +30,8 @@ fn desired(world: &World, service: &Service) -> States {
 
 /// How long a slice may show `old` in place of `new`.
 fn allowance(old: Option<&Conditions>, new: Option<&Conditions>, passive_delay: Duration) -> Duration {
-    let [was_ready, is_ready] = [old, new].map(|state| state.is_some_and(|it| it.ready));
-    let [was_serving, is_serving] = [old, new].map(|state| state.is_some_and(|it| it.serving));
-    if (was_ready && !is_ready) || (was_serving && !is_serving) {
-        Duration::ZERO
-    } else if is_ready || is_serving {
-        ADDITION_DELAY
-    } else {
-        passive_delay
-    }
+    let moves_traffic = [old, new].into_iter().flatten().any(|it| it.ready || it.serving);
+    if moves_traffic { Duration::ZERO } else { passive_delay }
 }
 
 struct Referee {
@@ -106,7 +99,7 @@ fn run(seed: u64) {
     };
     let config = with(plain(), |it| {
         (it.max_endpoints, it.request_rate) = (max, f64::INFINITY);
-        it.passive_change_delay = if rng.bool() { ADDITION_DELAY } else { PASSIVE_DELAY };
+        it.passive_change_delay = if rng.bool() { DEFAULT_DELAY } else { PASSIVE_DELAY };
     });
     let mut world = World::web_under(pods, config);
     let web = with(service("web"), |it| it.publish_not_ready = rng.u8(..5) == 0);

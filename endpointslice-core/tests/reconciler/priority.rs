@@ -36,13 +36,22 @@ fn services_take_turns_write_by_write_oldest_first() {
 }
 
 #[test]
-fn withdrawals_and_first_endpoints_go_first_but_the_rest_get_every_second_turn() {
+fn withdrawals_go_first_and_then_additions_and_then_labels() {
     let mut world = world_with(&["a", "b", "c", "x", "y"], 1);
     ["a", "b", "c"].into_iter().for_each(|name| relabel(&mut world, name));
     world.pod(unready(pod("x", 0)));
     world.remove(Object::Pod(pod("y", 0)));
     world.pod(pod("web", 0));
-    assert_eq!(turns(&mut world), "xaybwebc");
+    assert_eq!(turns(&mut world), "xywebabc");
+}
+
+#[test]
+fn a_flood_of_withdrawals_starves_neither_additions_nor_labels() {
+    let mut world = world_with(&["a", "b", "x"], 20);
+    relabel(&mut world, "a");
+    world.pod(pod("b", 20));
+    (0..20).for_each(|number| world.pod(unready(pod("x", number))));
+    assert!(turns(&mut world).starts_with("xxxbxxxxxxxxxxxax"));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use endpointslice_core::{Change, Name};
 use fastrand::Rng;
 
 use crate::objects::{deleting, pod, unready};
-use crate::world::{ADDITION_DELAY, World, ms, plain};
+use crate::world::{DEFAULT_DELAY, World, ms, plain};
 
 /// A slice's metadata weighs about as much as this many endpoints.
 const METADATA: usize = 7;
@@ -49,7 +49,7 @@ fn script(pods: u32, replaced: u32, per_second: u32) -> VecDeque<(Duration, Pod,
 fn roll(pods: u32, replaced: u32, per_second: u32, is_thrifty: bool) -> Cost {
     let mut config = plain();
     if is_thrifty {
-        (config.passive_change_delay, config.request_rate) = (ADDITION_DELAY, f64::INFINITY);
+        (config.passive_change_delay, config.request_rate) = (DEFAULT_DELAY, f64::INFINITY);
     }
     let mut world = World::web_under(pods, config);
     let (start, mut script, mut cost) = (world.now, script(pods, replaced, per_second), Cost::default());
@@ -68,7 +68,7 @@ fn roll(pods: u32, replaced: u32, per_second: u32, is_thrifty: bool) -> Cost {
         {
             let size = METADATA + write.slice.endpoints.len();
             let price = TOKEN_PERIOD
-                * if is_thrifty { write.slice.endpoints.len().max(20) as u32 } else { 100 }
+                * if is_thrifty { write.slice.endpoints.len().max(12) as u32 } else { 100 }
                 / 100;
             next_token = next_token.max(world.now - 30 * TOKEN_PERIOD) + price;
             cost.sent += size;
@@ -95,15 +95,16 @@ fn roll(pods: u32, replaced: u32, per_second: u32, is_thrifty: bool) -> Cost {
 
 #[test]
 fn small_slices_and_pacing_send_a_part_of_the_endpoints_and_starve_nothing() {
-    for (pods, replaced, per_second, percent) in [(100, 100, 2, 15), (1000, 150, 5, 25), (1000, 1000, 25, 70)]
+    for (pods, replaced, per_second, percent) in [(100, 100, 2, 15), (1000, 150, 5, 20), (1000, 1000, 25, 70)]
     {
         let [plain, thrifty] = [false, true].map(|is_thrifty| roll(pods, replaced, per_second, is_thrifty));
         let report = format!("{pods} Pods: {thrifty:?} against {plain:?}");
+
         assert!(
-            100 * thrifty.sent <= percent * plain.sent && 2 * thrifty.listed <= 3 * plain.listed,
+            100 * thrifty.sent <= percent * plain.sent && 5 * thrifty.listed <= 8 * plain.listed,
             "{report}"
         );
-        for (cost, limit) in [(thrifty, ms(500)), (plain, ms(2000))] {
+        for (cost, limit) in [(thrifty, ms(50)), (plain, ms(2000))] {
             assert!(cost.longest_withdrawal < limit && cost.longest_addition < limit, "{report}");
         }
     }

@@ -25,6 +25,8 @@ pub struct Server {
     /// Kept across a restore, since UIDs never repeat.
     pub last_uid: u64,
     pub refuses: Vec<Verb>,
+    /// The most slices that a namespace may have.
+    pub quota: Option<usize>,
     /// A webhook removes all hints.
     pub strips_hints: bool,
     /// A webhook makes every endpoint ready.
@@ -163,6 +165,10 @@ impl Server {
         if self.refuses.contains(&write.verb) {
             return Some(Outcome::Refused);
         }
+        let used = || self.slices().filter(|slice| slice.namespace == write.slice.namespace).count();
+        if write.verb == Verb::Create && self.quota.is_some_and(|quota| used() >= quota) {
+            return Some(Outcome::QuotaExceeded);
+        }
         let forbidden = write.slice.endpoints.iter().filter(|it| self.forbids.contains(it.address()));
         let culprits: Vec<_> = forbidden.map(|it| Rejected::denied(it.clone(), "forbidden")).collect();
         match write.verb {
@@ -175,7 +181,7 @@ impl Server {
 
     /// Lifts every policy, and removes the webhook that changes conditions.
     pub fn admit_all(&mut self) {
-        (self.refuses, self.forbids, self.disguise, self.forces_ready) = Default::default();
+        (self.refuses, self.quota, self.forbids, self.disguise, self.forces_ready) = Default::default();
     }
 
     /// `None` if the slice was stored.

@@ -44,6 +44,7 @@ impl Simulation {
                 (config.max_endpoints, config.request_rate) = (13, f64::INFINITY);
             }
             config.overtake_after = rng.bool().then(|| ms(100));
+            config.pack_slices = seed.is_multiple_of(7);
             (config.delete_orphaned, config.seed) = (rng.bool(), seed << 16);
         }));
         world.server.strips_hints = rng.u8(..6) == 0;
@@ -192,7 +193,7 @@ impl Simulation {
             (0..4).for_each(|kind| self.feed(kind));
         }
         let server = &mut self.world.server;
-        (server.refuses, server.disguise, server.forces_ready) = Default::default();
+        (server.refuses, server.quota, server.disguise, server.forces_ready) = Default::default();
         let ending: Vec<_> = server.services().filter(|service| service.deleting).cloned().collect();
         ending.into_iter().for_each(|service| server.remove(&Object::Service(service)));
         if !server.forbids.is_empty() {
@@ -241,7 +242,8 @@ fn run(seed: u64) {
     let mut everything = world.server.all();
     rng.shuffle(&mut everything);
     everything.into_iter().for_each(|object| world.remove(object));
-    world.run_for(CALM);
+    // A quota counts as full for ten minutes.
+    world.run_for(6 * CALM);
     assert_eq!(world.server.all(), []);
     // Our own copies would keep shared names alive.
     drop((strays, backup, world.server, world.findings));
@@ -277,7 +279,11 @@ fn without_faults_every_change_is_followed_exactly() {
         let Simulation { mut world, mut rng, .. } = Simulation::new(seed);
         for _ in 0..40 {
             chaos::change(&mut world.server, &mut rng);
+            // Bounded hints follow a change of demand within a minute.
             world.run_for(ms(2400));
+            if world.server.services().any(|service| service.max_zone_overload().is_some()) {
+                world.run_for(ms(60_000));
+            }
             if world.server.services().all(|service| !service.deleting) {
                 let check = std::panic::catch_unwind(|| model::check(&world.server, &world.config));
                 assert!(check.is_ok(), "seed {seed}");

@@ -14,7 +14,7 @@ use crate::survival;
 const STEP_LIMIT: usize = 2000;
 
 pub const PASSIVE_DELAY: Duration = Duration::from_secs(2);
-pub const ADDITION_DELAY: Duration = Duration::from_millis(250);
+pub const DEFAULT_DELAY: Duration = Duration::from_millis(250);
 
 pub struct World {
     pub server: Server,

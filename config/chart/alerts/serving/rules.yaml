@@ -29,7 +29,7 @@ spec:
             severity: warning
           annotations:
             summary: A change has waited {{ $value | humanizeDuration }} for its write.
-            description: Look for FailedToUpdateEndpointSlices events. If there are none, raise --kube-api-qps above 100.
+            description: Look for FailedToUpdateEndpointSlices events. If there are none, raise --kube-api-qps above 160.
         # 404 and 409 are the ordinary outcome of a race, and are settled by the next write.
         - alert: EndpointSliceControllerWritesFailing
           expr: |-

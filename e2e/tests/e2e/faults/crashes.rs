@@ -168,9 +168,13 @@ async fn audits_leave_a_right_cache_alone_and_mend_one_whose_watch_says_nothing(
     proxy.treat(
         |call| if call.is_watch() && call.concerns("pods") { Treatment::Stall } else { Treatment::Forward },
     );
-    let _deaf = often().kubeconfig(proxy.kubeconfig()).start().await?;
+    let deaf = often().kubeconfig(proxy.kubeconfig()).start().await?;
     scene.shop.set_ready("web-5", false).await?;
-    scene.expect_recovery().await
+    scene.expect_recovery().await?;
+    let metrics = deaf.metrics().await?;
+    let relists = |kind| metrics.sum("endpoint_slice_controller_relists_total", &[("resource", kind)]);
+    assert!(relists("pods") > 0.0 && relists("nodes") + relists("services") == 0.0, "{}", metrics.text);
+    Ok(())
 }
 
 /// The files of a frozen etcd are what a power cut would leave, which it can start from.

@@ -84,6 +84,9 @@ pub struct Flags {
     /// Put new endpoints in slices well under that maximum, so that each write sends less to every Node
     #[arg(long, global = true, value_name = "BOOL", default_value = "true", help_heading = "Slices", action = ArgAction::Set)]
     pub small_slices: bool,
+    /// Merge slices until there are as few as can be, as before a hand-back to kube-controller-manager
+    #[arg(long, global = true, value_name = "BOOL", default_value = "false", help_heading = "Slices", action = ArgAction::Set)]
+    pub pack_slices: bool,
     /// The managed-by label value of the slices to keep
     #[arg(
         long,
@@ -103,7 +106,7 @@ pub struct Flags {
     /// How long to collect Pod changes before writing them, such as 500ms
     #[arg(long, value_name = "DURATION", default_value = "0", help_heading = "Writing")]
     pub endpointslice_updates_batch_period: String,
-    /// In a busy Service, how long a change to an endpoint that serves nothing may wait to share a write. 0 turns all waiting off
+    /// In a busy Service, how long a change to an endpoint that serves nothing may wait to share a write. 0 turns that off
     #[arg(long, value_name = "DURATION", default_value = "250ms", help_heading = "Writing")]
     pub passive_change_delay: String,
     /// Slice writes a second. A negative rate lifts the limit [default: 20 full slices, or more that are smaller]

@@ -150,6 +150,7 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
     });
     config.services = services.unwrap_or_default();
     config.small_slices = flags.small_slices;
+    config.pack_slices = flags.pack_slices;
     config.delete_orphaned = flags.delete_orphaned_slices;
     config
 }

@@ -1,11 +1,11 @@
 //! When each Service's Endpoints object is visited. It does no I/O and reads no clock.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
-use endpointslice_core::Name;
+use endpointslice_core::{Name, Priority};
 
-/// Changes that withdraw nothing share one write in this time.
+/// Passive changes share one write in this time.
 const SPACING: Duration = Duration::from_secs(1);
 /// After a change of hands, checks come at doubling intervals: a kube-controller-manager whose cache lags may write the
 /// object, or mirror it, once more.
@@ -13,8 +13,8 @@ const FIRST_CHECK: Duration = Duration::from_secs(1);
 const LONGEST_CHECK: Duration = Duration::from_secs(600);
 /// The watch does not tell when someone else's object goes.
 const LONGEST_CHECK_UNWATCHED: Duration = Duration::from_secs(60);
-/// Under the rate limit, a change goes behind the withdrawals that come this much later.
-const HANDICAP: Duration = Duration::from_secs(5);
+/// So that nothing starves, one visit in this many is for the oldest change, whatever its priority.
+const TURN_OF_THE_OLDEST: u64 = 8;
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_IF_REFUSED: Duration = Duration::from_secs(30);
@@ -25,14 +25,9 @@ pub type Key = (Name, Name);
 /// Why a visit is due, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
-    Withdrawal,
-    Change,
+    Change(Priority),
     /// To read the object, and look for mirrors.
     Check,
-}
-
-impl Need {
-    const ALL: [Self; 3] = [Self::Withdrawal, Self::Change, Self::Check];
 }
 
 /// How a visit ended.
@@ -73,7 +68,7 @@ impl Entry {
         let mut deadlines = vec![(Need::Check, self.check_at)];
         if let Some(Change { need, since, slices_by }) = self.change {
             let spaced = match self.last_write {
-                Some(last) if need == Need::Change => since.max(last + SPACING),
+                Some(last) if need == Need::Change(Priority::Passive) => since.max(last + SPACING),
                 _ => since,
             };
             deadlines.push((need, spaced.max(slices_by.unwrap_or(since))));
@@ -96,7 +91,8 @@ pub struct Agenda {
     /// How long a change waits for its slice.
     patience: Duration,
     entries: HashMap<Key, Entry>,
-    queues: [BTreeSet<(Instant, Key)>; Need::ALL.len()],
+    queues: BTreeMap<Need, BTreeSet<(Instant, Key)>>,
+    visits: u64,
 }
 
 impl Agenda {
@@ -104,7 +100,8 @@ impl Agenda {
         Self {
             patience: batch_period.saturating_add(SPACING),
             entries: HashMap::new(),
-            queues: Default::default(),
+            queues: BTreeMap::new(),
+            visits: 0,
         }
     }
 
@@ -112,17 +109,17 @@ impl Agenda {
     fn edit(&mut self, key: &Key, edit: impl FnOnce(&mut Entry)) {
         let Some(entry) = self.entries.get_mut(key) else { return };
         for (need, at) in entry.deadlines() {
-            self.queues[need as usize].remove(&(at, key.clone()));
+            self.queues.entry(need).or_default().remove(&(at, key.clone()));
         }
         edit(entry);
         for (need, at) in entry.deadlines() {
-            self.queues[need as usize].insert((at, key.clone()));
+            self.queues.entry(need).or_default().insert((at, key.clone()));
         }
     }
 
     pub fn note_service_changed(&mut self, key: &Key, now: Instant) {
         // A new selector or port may take every address away.
-        let withdraws = self.entries.contains_key(key);
+        let priority = if self.entries.contains_key(key) { Priority::Withdrawal } else { Priority::Addition };
         self.entries.entry(key.clone()).or_insert(Entry {
             change: None,
             check_at: now,
@@ -138,16 +135,16 @@ impl Agenda {
             entry.check_interval = FIRST_CHECK;
             entry.retry_at = None;
         });
-        self.note_endpoints_changed(key, withdraws, now);
+        self.note_endpoints_changed(key, priority, now);
     }
 
-    pub fn note_endpoints_changed(&mut self, key: &Key, withdraws: bool, now: Instant) {
-        let need = if withdraws { Need::Withdrawal } else { Need::Change };
-        let change = Change { need, since: now, slices_by: Some(now + self.patience) };
+    pub fn note_endpoints_changed(&mut self, key: &Key, priority: Priority, now: Instant) {
+        let change =
+            Change { need: Need::Change(priority), since: now, slices_by: Some(now + self.patience) };
         self.edit(key, |entry| {
             entry.add(change);
             // What goes may be what was refused.
-            if withdraws {
+            if priority.withdraws() {
                 entry.retry_at = None;
             }
         });
@@ -158,7 +155,7 @@ impl Agenda {
         self.edit(key, |entry| {
             entry
                 .change
-                .get_or_insert(Change { need: Need::Change, since: now, slices_by: None })
+                .get_or_insert(Change { need: Need::Change(Priority::Passive), since: now, slices_by: None })
                 .slices_by = None;
         });
     }
@@ -178,25 +175,28 @@ impl Agenda {
 
     /// The most pressing visit that is due, among the namespaces that `has_room`.
     pub fn next(&self, now: Instant, has_room: impl Fn(&Name) -> bool) -> Option<(Key, Need)> {
-        let head = |need: Need, handicap: Duration| {
-            let mut due = self.queues[need as usize].iter().take_while(|(at, _)| *at <= now);
+        let mut heads = self.queues.iter().filter_map(|(&need, queue)| {
+            let mut due = queue.iter().take_while(|(at, _)| *at <= now);
             let (at, key) = due.find(|(_, (namespace, _))| has_room(namespace))?;
-            Some((*at + handicap, need, key))
+            Some((*at, need, key))
+        });
+        let (_, need, key) = if self.visits % TURN_OF_THE_OLDEST == TURN_OF_THE_OLDEST - 1 {
+            heads.min_by_key(|&(at, need, _)| (need == Need::Check, at))?
+        } else {
+            heads.next()?
         };
-        let change =
-            head(Need::Withdrawal, Duration::ZERO).into_iter().chain(head(Need::Change, HANDICAP)).min();
-        let (_, need, key) = change.or_else(|| head(Need::Check, Duration::ZERO))?;
         Some((key.clone(), need))
     }
 
     /// When the next visit that is not due yet will be.
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let later = (now + Duration::from_nanos(1), Key::default());
-        self.queues.iter().filter_map(|queue| Some(queue.range(later.clone()..).next()?.0)).min()
+        self.queues.values().filter_map(|queue| Some(queue.range(later.clone()..).next()?.0)).min()
     }
 
     /// Says whether the visit is a check. Any is once one is due, since a busy Service would otherwise never have one.
     pub fn start(&mut self, key: &Key, now: Instant) -> bool {
+        self.visits += 1;
         let mut is_check = false;
         self.edit(key, |entry| {
             entry.is_visited = true;
@@ -241,6 +241,7 @@ impl Agenda {
 
 #[cfg(test)]
 mod tests {
+    use super::Priority::{Addition, Drain, Passive, Withdrawal};
     use super::*;
 
     struct Run {
@@ -257,7 +258,7 @@ mod tests {
                 agenda.note_service_changed(&key(name), start);
                 agenda.edit(&key(name), |entry| entry.check_at = start + LONGEST_CHECK);
                 agenda.start(&key(name), start);
-                agenda.end(&key(name), Need::Change, Ending::Written, start);
+                agenda.end(&key(name), Need::Change(Addition), Ending::Written, start);
             }
             Self { agenda, start }
         }
@@ -266,8 +267,8 @@ mod tests {
             self.start + Duration::from_millis(millis)
         }
 
-        fn change(&mut self, name: &str, withdraws: bool, millis: u64) {
-            self.agenda.note_endpoints_changed(&key(name), withdraws, self.at(millis));
+        fn change(&mut self, name: &str, priority: Priority, millis: u64) {
+            self.agenda.note_endpoints_changed(&key(name), priority, self.at(millis));
             self.agenda.note_slices_written(&key(name), self.at(millis));
         }
 
@@ -281,10 +282,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_busy_services_additions_wait() {
-        for (withdraws, changed, due) in [(false, 100, 1000), (true, 100, 100), (false, 1500, 1500)] {
+    fn only_a_busy_services_passive_changes_wait() {
+        for (priority, changed, due) in
+            [(Passive, 100, 1000), (Passive, 1500, 1500), (Addition, 100, 100), (Withdrawal, 100, 100)]
+        {
             let mut run = Run::new(&["web"]);
-            run.change("web", withdraws, changed);
+            run.change("web", priority, changed);
             assert_eq!((run.due(due - 1), run.due(due)), (None, Some("web".into())));
         }
     }
@@ -292,25 +295,32 @@ mod tests {
     #[test]
     fn a_change_lets_its_slice_go_first_but_does_not_wait_for_ever() {
         let mut run = Run::new(&["web"]);
-        run.agenda.note_endpoints_changed(&key("web"), true, run.at(5000));
+        run.agenda.note_endpoints_changed(&key("web"), Withdrawal, run.at(5000));
         assert_eq!((run.due(5999), run.agenda.deadline(run.at(5999))), (None, Some(run.at(6000))));
     }
 
     #[test]
-    fn withdrawals_go_first_and_starve_nothing() {
-        for (withdrawn, first) in [(3000, "db"), (9000, "web")] {
-            let mut run = Run::new(&["web", "db"]);
-            run.change("web", false, 2000);
-            run.change("db", true, withdrawn);
-            assert_eq!(run.due(withdrawn).as_deref(), Some(first));
+    fn real_changes_go_before_older_drains_and_starve_none() {
+        let mut run = Run::new(&["web", "db", "mail"]);
+        run.change("db", Drain, 2000);
+        run.change("mail", Addition, 50_000);
+        run.change("web", Withdrawal, 60_000);
+        let mut visited = Vec::new();
+        for _ in 0..5 {
+            let (key, need) = run.agenda.next(run.at(60_000), |_| true).unwrap();
+            run.agenda.start(&key, run.at(60_000));
+            run.agenda.end(&key, need, Ending::Written, run.at(60_000));
+            run.change("mail", Addition, 60_000);
+            visited.push(key.1.to_string());
         }
+        assert_eq!(visited, ["web", "mail", "mail", "mail", "db"]);
     }
 
     #[test]
     fn no_check_holds_up_a_change() {
         let mut run = Run::new(&["web", "db"]);
         run.agenda.note_gap(&key("db"), run.start);
-        run.change("web", false, 100_000);
+        run.change("web", Passive, 100_000);
         assert_eq!(run.due(100_000).as_deref(), Some("web"));
     }
 
@@ -318,25 +328,25 @@ mod tests {
     fn a_withdrawal_waits_for_neither_a_refusal_nor_the_spacing() {
         let mut run = Run::new(&["web", "db"]);
         for _ in 0..20 {
-            run.agenda.end(&key("web"), Need::Change, Ending::Refused, run.start);
+            run.agenda.end(&key("web"), Need::Change(Addition), Ending::Refused, run.start);
         }
         run.agenda.note_service_changed(&key("db"), run.at(100));
         run.agenda.note_slices_written(&key("db"), run.at(100));
         assert_eq!(run.due(100).as_deref(), Some("db"));
-        run.change("web", true, 50);
+        run.change("web", Withdrawal, 50);
         assert_eq!(run.due(50).as_deref(), Some("web"));
     }
 
     #[test]
     fn a_failed_withdrawal_is_tried_again_and_a_removed_service_leaves_nothing() {
         let mut run = Run::new(&["web"]);
-        run.change("web", true, 100);
+        run.change("web", Withdrawal, 100);
         run.agenda.edit(&key("web"), |entry| entry.check_at = run.start);
         assert!(run.agenda.start(&key("web"), run.at(100)));
         assert_eq!(run.due(5000), None);
-        run.agenda.end(&key("web"), Need::Withdrawal, Ending::Failed, run.at(200));
-        assert_eq!(run.agenda.next(run.at(220), |_| true), Some((key("web"), Need::Withdrawal)));
+        run.agenda.end(&key("web"), Need::Change(Withdrawal), Ending::Failed, run.at(200));
+        assert_eq!(run.agenda.next(run.at(220), |_| true), Some((key("web"), Need::Change(Withdrawal))));
         run.agenda.remove(&key("web"));
-        assert!(run.agenda.queues.iter().all(BTreeSet::is_empty));
+        assert!(run.agenda.queues.values().all(BTreeSet::is_empty));
     }
 }

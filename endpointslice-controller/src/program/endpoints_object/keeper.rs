@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use endpointslice_core::Name;
 use endpointslice_core::reconciler::ServiceRef;
+use endpointslice_core::{Name, Priority};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
@@ -22,7 +22,7 @@ pub enum Cue {
     ServiceChanged(ServiceRef),
     EndpointsChanged {
         service: ServiceRef,
-        withdraws: bool,
+        priority: Priority,
     },
     /// One of its slices has been written, or none needs to be.
     SlicesWritten(ServiceRef),
@@ -128,8 +128,8 @@ impl<C: From<Ask>> Keeper<C> {
                 // Upstream may have had it meanwhile.
                 self.known.insert(key(&service), Known { service, stored: Stored::Unknown, seen: None });
             }
-            Cue::EndpointsChanged { service, withdraws } => {
-                self.agenda.note_endpoints_changed(&key(&service), withdraws, now)
+            Cue::EndpointsChanged { service, priority } => {
+                self.agenda.note_endpoints_changed(&key(&service), priority, now)
             }
             Cue::SlicesWritten(service) => self.agenda.note_slices_written(&key(&service), now),
             Cue::Leading(is_leading) => {
@@ -202,7 +202,7 @@ impl<C: From<Ask>> Keeper<C> {
                     }
                     match need {
                         Need::Check => self.check_tokens.spend(1.0),
-                        Need::Withdrawal | Need::Change => self.write_tokens.spend(1.0),
+                        Need::Change(_) => self.write_tokens.spend(1.0),
                     }
                     self.visiting.push(key);
                     visits.spawn(async move {

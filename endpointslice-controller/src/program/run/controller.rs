@@ -109,7 +109,7 @@ impl Machine for Controller {
             }
             Input::WatchUp(resource) => self.metrics.set_watch_up(resource.name(), true),
             Input::WatchDown(resource, _) => self.metrics.set_watch_up(resource.name(), false),
-            Input::Bookmark => {}
+            Input::Bookmark | Input::Behind => {}
             Input::RolledBack => {
                 self.reconciler.handle_rollback();
                 self.cue(Cue::RolledBack);
@@ -181,9 +181,9 @@ impl Machine for Controller {
                         self.cue(Cue::SlicesWritten(notice.service));
                     }
                 }
-                Finding::EndpointsChanged { .. } if !self.leading => {}
-                Finding::EndpointsChanged { withdraws } => {
-                    self.cue(Cue::EndpointsChanged { service: notice.service, withdraws })
+                Finding::EndpointsChanged(_) if !self.leading => {}
+                Finding::EndpointsChanged(priority) => {
+                    self.cue(Cue::EndpointsChanged { service: notice.service, priority })
                 }
                 Finding::Slices(publisher::Finding::Synced { writes, added, removed }) => {
                     let service = self.reconciler.endpoints(&notice.service).map(|(service, _)| service);

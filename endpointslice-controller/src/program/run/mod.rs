@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 
 use super::cli::Settings;
 use super::connect::{Pings, Session};
-use super::election::Elector;
+use super::election::{ElectionThread, Elector};
 use super::endpoints_object::{self, Keeper};
 use super::telemetry::{self, Events, Metrics, Reporter, Routes};
 use crate::api::{Api, Transport};
@@ -27,7 +27,7 @@ use dry_run::DryRun;
 
 pub fn main(settings: Settings) -> ExitCode {
     telemetry::start_logging(settings.verbosity, settings.log_format);
-    // One thread: the work is small, and handing it between threads costs more than it gains.
+    // One thread, but for the election: the work is small, and handing it between threads costs more than it gains.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.context("cannot start the runtime").and_then(|runtime| {
         let result = runtime.block_on(run(settings));
@@ -111,12 +111,15 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
     let control_loop = ControlLoop::new(controller, api, driving, leadership.subscribe());
 
     let mut elector = match &settings.election {
-        Some(election) => Some(Elector::new(election, &session, control_loop.fitness()).await?),
+        Some(election) => {
+            let elector = Elector::new(election, &session, control_loop.fitness()).await?;
+            Some(ElectionThread::spawn(elector, leadership.clone())?)
+        }
         None => None,
     };
     let election = async {
         match &mut elector {
-            Some(elector) => elector.run(&leadership).await,
+            Some(elector) => elector.failure().await,
             None => std::future::pending().await,
         }
     };
@@ -126,7 +129,7 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
         error = session.rejected_for_good() => return Err(error),
         ended = tasks.join_next() => return Err(anyhow!("a task died: {ended:?}")),
     }
-    if let Some(elector) = &mut elector {
+    if let Some(elector) = elector {
         elector.release().await;
     }
     Ok(())

@@ -15,7 +15,7 @@ use super::by_service::ByService;
 use crate::api::Call;
 use crate::program::connect::Observer;
 
-/// With one just above pacing's default wait.
+/// With one just above the default wait of a passive change.
 const DELAY_BUCKETS: [f64; 10] = [0.001, 0.01, 0.05, 0.1, 0.3, 0.5, 1.0, 2.5, 10.0, 30.0];
 
 pub struct Metrics {

@@ -111,7 +111,7 @@ impl Reporter {
             | Finding::InvalidZoneSettings(_)
             | Finding::AnnotationOverruled
             | Finding::SelectsByAnnotation
-            | Finding::EndpointsChanged { .. } => {}
+            | Finding::EndpointsChanged(_) => {}
         }
     }
 
@@ -205,11 +205,12 @@ impl Reporter {
         if matches!(outcome, Outcome::RefusedEndpoints(_)) {
             return;
         }
-        if *outcome != Outcome::Refused {
+        let is_refused = matches!(outcome, Outcome::Refused | Outcome::QuotaExceeded);
+        if !is_refused {
             self.retry_log.report(&self.api, "endpointslices", error);
         }
         if let Some(write) = write
-            && (*outcome == Outcome::Refused || error.is_permission_denied())
+            && (is_refused || error.is_permission_denied())
         {
             let detail = format!("Cannot {} slice {}: {error}", write.verb, write.slice.name);
             self.event(service, Reason::FailedToUpdateEndpointSlices, &detail);

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod edit;
+mod pack;
 mod presence;
 mod tally;
 mod target;
@@ -71,7 +72,10 @@ async fn check_endpoints_object(api: &Api, target: &Target) -> anyhow::Result<()
 
 pub async fn release(settings: &Settings, arguments: &Transfer) -> anyhow::Result<ExitCode> {
     let mut run = Run::new(settings, arguments, Direction::Release).await?;
-    let targets = run.targets().await?;
+    let mut targets = run.targets().await?;
+    if !arguments.dry_run {
+        pack::pack(&run.api, &settings.reconciler, &mut targets).await;
+    }
     run.change(settings, targets).await
 }
 

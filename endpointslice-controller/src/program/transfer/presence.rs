@@ -35,6 +35,11 @@ pub async fn find(api: &Api, managed_by: &str) -> anyhow::Result<String> {
     bail!(NONE)
 }
 
+/// False only if it is plain at first sight that none is.
+pub async fn may_be_running(api: &Api, managed_by: &str) -> bool {
+    !held(api, managed_by).await.is_ok_and(|leases| leases.is_empty())
+}
+
 async fn held(api: &Api, managed_by: &str) -> anyhow::Result<Vec<Lease>> {
     let leases = notes::list(api, managed_by).await;
     let leases =

@@ -78,7 +78,7 @@ impl Target {
                 return Ok("it needs no change.".into());
             };
             spec["selector"] = selector;
-            let annotations = json!({ Selector::ANNOTATION: annotation });
+            let annotations = json!({ Selector::ANNOTATION: annotation, Service::PACK_ANNOTATION: null });
             let metadata =
                 json!({ "resourceVersion": self.object.resource_version(), "annotations": annotations });
             match self.patch(json!({ "metadata": metadata, "spec": spec }), dry_run).await {
@@ -104,6 +104,12 @@ impl Target {
                 Err(error) => return Err(failure(&self.api, "changing it", &error)),
             }
         }
+    }
+
+    /// Moving the selector takes the request back.
+    pub async fn ask_for_packing(&mut self) -> Result<(), api::Error> {
+        self.patch(json!({ "metadata": { "annotations": { Service::PACK_ANNOTATION: "true" } } }), false)
+            .await
     }
 
     /// Gives up the fields that our patches own, or the next server-side apply that changes them would be a conflict.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::unplaced::Queue;
 use super::view::View;
-use crate::model::{Effect, Endpoint, Ports};
-use crate::packing::contents::SliceId;
+use crate::model::{Endpoint, Ports, Priority};
+use crate::packing::contents::{Handle, SliceId};
 use crate::packing::diff::SliceDiff;
 use crate::packing::rules::Rules;
 use crate::packing::tick::Tick;
@@ -15,15 +15,16 @@ use crate::packing::tick::Tick;
 pub(crate) enum Creates {
     Allowed,
     Blocked,
-    /// One is under way, so slices are only mended.
-    InFlight,
+    /// A write that may place endpoints is under way, so the other slices are only mended. It is to this slice, if it is
+    /// no create.
+    InFlight(Option<Handle>),
 }
 
 /// The endpoints of one port set that need a slice.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Shortage {
     pub(crate) since: Tick,
-    pub(crate) effect: Effect,
+    pub(crate) priority: Priority,
     pub(crate) need: usize,
     /// How many of them are now in a slice that they must leave.
     pub(crate) movers: usize,
@@ -43,7 +44,7 @@ impl Shortage {
     pub(super) fn new(since: Tick, queue: Option<&Queue>) -> Self {
         Self {
             since,
-            effect: queue.map_or(Effect::Adds, |queue| queue.waits.effect()),
+            priority: queue.map_or(Priority::Addition, |queue| queue.waits.priority()),
             need: queue.map_or(0, |queue| queue.endpoints().len()),
             movers: 0,
             room: 0,
@@ -57,7 +58,7 @@ impl Shortage {
     pub(super) fn add_movers(&mut self, since: Tick, count: usize, has_ready: bool, blocks_withdrawal: bool) {
         self.since = self.since.min(since);
         // Endpoints that move wait no longer than additions.
-        self.effect = Effect::Adds;
+        self.priority = self.priority.min(Priority::Addition);
         self.need += count;
         self.movers += count;
         self.has_ready |= has_ready;

@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 use super::capacity::{Capacity, Shortage};
 use super::classes::Classes;
 use super::view::View;
-use crate::model::{Effect, Ports};
+use crate::model::{Ports, Priority};
 use crate::packing::contents::{SliceId, Stored};
 use crate::packing::diff::SliceDiff;
 use crate::packing::rules::Rules;
@@ -35,7 +35,8 @@ struct SliceClass {
     shape: Shape,
     withdraws: bool,
     keeps_ready: bool,
-    effect: Effect,
+    gains_ready: bool,
+    priority: Priority,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +46,7 @@ struct ShortageClass {
     needs_room: bool,
     has_ready: bool,
     blocks_withdrawal: bool,
-    effect: Effect,
+    priority: Priority,
 }
 
 /// What one wrong slice adds to the sums.
@@ -116,11 +117,17 @@ impl Share {
         } else {
             Shape::Unusable
         };
-        let effect = diff.waits.effect();
+        let priority = diff.waits.priority();
         let is_usable = diff.reusable && !stored.is_refused();
         let leaving = diff.leaving.iter().map(|(ports, all)| (ports.clone(), all.len(), all[0].is_ready()));
         Self {
-            class: SliceClass { shape, withdraws: diff.withdrawn > 0, keeps_ready: diff.keeps_ready, effect },
+            class: SliceClass {
+                shape,
+                withdraws: diff.withdrawn > 0,
+                keeps_ready: diff.keeps_ready,
+                gains_ready: diff.gains_ready,
+                priority,
+            },
             since: diff.since,
             withdrawn: diff.withdrawn,
             is_emptied: is_usable && diff.stays == 0,
@@ -222,7 +229,7 @@ impl Index {
                 needs_room: shortage.need > shortage.free_room,
                 has_ready: shortage.has_ready,
                 blocks_withdrawal: shortage.blocks_withdrawal,
-                effect: shortage.effect,
+                priority: shortage.priority,
             };
             (class, shortage.since, shortage.overflow().div_ceil(self.fill))
         });
@@ -256,19 +263,19 @@ impl Index {
         Some(shortage)
     }
 
-    pub(super) fn oldest_with(&self, effect: Effect) -> Option<Tick> {
-        let of_slices = self.slices.oldest(|class| class.effect == effect);
-        Tick::earliest(of_slices, self.shortages.oldest(|class| class.effect == effect))
+    pub(super) fn oldest_with(&self, priority: Priority) -> Option<Tick> {
+        let of_slices = self.slices.oldest(|class| class.priority == priority);
+        Tick::earliest(of_slices, self.shortages.oldest(|class| class.priority == priority))
     }
 
     /// `is_new` holds for all ticks from some point on.
-    pub(super) fn oldest_new_with(&self, effect: Effect, is_new: impl Fn(Tick) -> bool) -> Option<Tick> {
-        let of_slices = self.slices.oldest_new(|class| class.effect == effect, &is_new);
-        Tick::earliest(of_slices, self.shortages.oldest_new(|class| class.effect == effect, &is_new))
+    pub(super) fn oldest_new_with(&self, priority: Priority, is_new: impl Fn(Tick) -> bool) -> Option<Tick> {
+        let of_slices = self.slices.oldest_new(|class| class.priority == priority, &is_new);
+        Tick::earliest(of_slices, self.shortages.oldest_new(|class| class.priority == priority, &is_new))
     }
 
-    pub(super) fn oldest_withdrawal(&self) -> Option<Tick> {
-        self.slices.oldest(|class| class.effect == Effect::Withdraws && class.shape != Shape::Refused)
+    pub(super) fn oldest_writable(&self, priority: Priority) -> Option<Tick> {
+        self.slices.oldest(|class| class.priority == priority && class.shape != Shape::Refused)
     }
 
     /// The exact totals, with the first few of each class and what would serve them.

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod classes;
+mod departures;
 mod index;
 mod pacing;
 mod summary;
@@ -10,16 +11,17 @@ mod view;
 
 use std::collections::BTreeMap;
 
-use super::contents::{Contents, Entry, Shift, SliceId};
+use super::contents::{Contents, Entry, Merger, Shift, SliceId};
 use super::diff::SliceDiff;
 use super::rules::Rules;
 use super::tick::Tick;
-use crate::model::{Effect, Endpoint, Ports};
+use crate::model::{Endpoint, Ports, Priority};
 pub(crate) use capacity::Creates;
 pub(super) use capacity::{Capacity, Shortage};
+use departures::{Date, Departures};
 use index::Index;
 pub(super) use pacing::Due;
-pub(crate) use summary::{Summary, Urgency};
+pub(crate) use summary::Summary;
 use unplaced::Unplaced;
 pub(super) use view::View;
 
@@ -38,12 +40,16 @@ enum Placeholder {
 pub(super) struct Backlog {
     /// The earliest change since the last refresh.
     changed_since: Option<Tick>,
+    last_change: Tick,
     /// Slices to compare again.
     dirty: BTreeMap<SliceId, Tick>,
     /// The slices that need a write.
     diffs: BTreeMap<SliceId, SliceDiff>,
     unplaced: Unplaced,
+    departures: Departures,
     placeholder: Placeholder,
+    /// The next step towards fully packed slices, and since when one is needed.
+    merger: Option<Box<(Merger, Tick)>>,
     /// Kept only while the backlog is long.
     index: Option<Box<Index>>,
 }
@@ -51,6 +57,7 @@ pub(super) struct Backlog {
 impl Backlog {
     pub(super) fn note_change(&mut self, tick: Tick) {
         self.changed_since = Tick::earliest(self.changed_since, Some(tick));
+        self.last_change = self.last_change.max(tick);
     }
 
     pub(super) fn mark_dirty(&mut self, id: SliceId, tick: Tick) {
@@ -81,16 +88,19 @@ impl Backlog {
             return;
         }
         // It keeps the time that it has waited, so that an endpoint which keeps changing is not put off for ever.
-        let effect = Effect::of_arrival(&old.endpoint);
+        let priority = Priority::of_arrival(&old.endpoint);
         let mut queued_since = None;
-        let mut effect_since = None;
+        let mut priority_since = None;
         if let Some(ports) = &old.ports {
-            effect_since = self.unplaced.get(ports).and_then(|queue| queue.waits.since(effect));
+            priority_since = self.unplaced.get(ports).and_then(|queue| queue.waits.since(priority));
             queued_since = self.queues(ports).remove(&old.endpoint, ports);
         }
         if let Some(Entry { endpoint, ports: Some(ports), .. }) = new {
-            let changed =
-                if Effect::of_arrival(endpoint) == effect { effect_since.unwrap_or(tick) } else { tick };
+            let changed = if Priority::of_arrival(endpoint) == priority {
+                priority_since.unwrap_or(tick)
+            } else {
+                tick
+            };
             self.enqueue(endpoint, ports, queued_since.unwrap_or(tick), changed);
         }
     }
@@ -112,6 +122,7 @@ impl Backlog {
         }
         self.mark_dirty(id, tick);
         if contents.slices().get(id).is_none() {
+            self.departures.forget(id);
             self.dirty.remove(&id);
             self.take_diff(id);
         }
@@ -157,6 +168,11 @@ impl Backlog {
         if let Some(tick) = self.changed_since {
             self.compare_dirty_slices(contents, rules, tick);
             contents.settle(tick);
+            let since = self.merger.as_ref().map_or(tick, |merger| merger.1);
+            let merger = Merger::find(contents.entries(), contents.slices(), rules, |id| {
+                !self.diffs.contains_key(&id)
+            });
+            self.merger = merger.map(|merger| Box::new((merger, since)));
             self.changed_since = None;
         }
         let index = self.index.take();
@@ -165,7 +181,7 @@ impl Backlog {
         if let Some(since) = contents.shared_hints().and_then(|hints| hints.unrelieved_since())
             && since <= due.horizon()
             && self.oldest_due(due).is_none_or(|oldest| oldest > since)
-            && self.oldest_withdrawal(contents).is_none_or(|oldest| oldest > due.horizon())
+            && self.due_withdrawal(contents, due).is_none()
         {
             contents.find_rebalancing(|id| !self.diffs.contains_key(&id));
         }
@@ -187,6 +203,8 @@ impl Backlog {
             if let Some(older) = self.take_diff(id) {
                 diff.inherit(&older);
             }
+            let date = Date { earliest: since, latest: self.last_change };
+            self.departures.set(id, std::mem::take(&mut diff.departing), date);
             let has_other = matches!(self.placeholder, Placeholder::Is(other) if other != id);
             if !has_other && is_fit_placeholder(contents, id, rules) {
                 self.placeholder = Placeholder::Is(id);
@@ -206,7 +224,7 @@ impl Backlog {
     }
 
     pub(super) fn view<'a>(&'a self, contents: &'a Contents) -> View<'a> {
-        View { contents, diffs: &self.diffs, unplaced: &self.unplaced }
+        View { contents, diffs: &self.diffs, unplaced: &self.unplaced, departures: &self.departures }
     }
 
     /// The capacity as the index has it, if there is an index and it holds for these `creates`.
@@ -237,26 +255,33 @@ impl Backlog {
         Some(since)
     }
 
+    pub(super) fn merger(&self) -> Option<&(Merger, Tick)> {
+        self.merger.as_deref()
+    }
+
     /// The oldest change that may need a write. It needs no refresh.
     pub(super) fn oldest_change(&self) -> Option<Tick> {
-        Effect::ALL.into_iter().filter_map(|effect| self.oldest_with(effect)).chain(self.changed_since).min()
+        Priority::ALL
+            .into_iter()
+            .filter_map(|priority| self.oldest_with(priority))
+            .chain(self.changed_since)
+            .min()
     }
 
-    /// The oldest change of each write that has this effect, for when there is no index.
-    fn all_with(&self, effect: Effect) -> impl Iterator<Item = Tick> {
-        let slices = self.diffs.values().map(|diff| (diff.waits.effect(), diff.since));
-        let queues = self.unplaced.queues().iter().map(|queue| (queue.waits.effect(), queue.since));
-        slices.chain(queues).filter(move |(own, _)| *own == effect).map(|(_, since)| since)
+    /// The oldest change of each write that has this priority, for when there is no index.
+    fn all_with(&self, priority: Priority) -> impl Iterator<Item = Tick> {
+        let slices = self.diffs.values().map(|diff| (diff.waits.priority(), diff.since));
+        let queues = self.unplaced.queues().iter().map(|queue| (queue.waits.priority(), queue.since));
+        slices.chain(queues).filter(move |(own, _)| *own == priority).map(|(_, since)| since)
     }
 
-    /// The oldest change among the writes that have this effect, rebalancing aside.
-    fn oldest_with(&self, effect: Effect) -> Option<Tick> {
+    /// The oldest change among the writes that have this priority, rebalancing aside.
+    fn oldest_with(&self, priority: Priority) -> Option<Tick> {
         let oldest = match &self.index {
-            Some(index) => index.oldest_with(effect),
-            None => self.all_with(effect).min(),
+            Some(index) => index.oldest_with(priority),
+            None => self.all_with(priority).min(),
         };
-        // A placeholder does not wait.
-        if effect == Effect::Withdraws {
+        if priority == Priority::Addition {
             Tick::earliest(oldest, self.lacks_placeholder_since())
         } else {
             oldest
@@ -264,58 +289,60 @@ impl Backlog {
     }
 
     /// Of those, the oldest that is not due yet. It needs an alarm of its own, since the due ones may all be refused.
-    fn oldest_undue(&self, effect: Effect, due: Due) -> Option<Tick> {
-        let is_undue = |since: Tick| !due.includes(effect, since);
+    fn oldest_undue(&self, priority: Priority, due: Due) -> Option<Tick> {
+        let is_undue = |since: Tick| !due.includes(priority, since);
         match &self.index {
-            Some(index) => index.oldest_new_with(effect, is_undue),
-            None => self.all_with(effect).filter(|&since| is_undue(since)).min(),
+            Some(index) => index.oldest_new_with(priority, is_undue),
+            None => self.all_with(priority).filter(|&since| is_undue(since)).min(),
         }
     }
 
     fn oldest_due(&self, due: Due) -> Option<Tick> {
-        let of = |effect: Effect| self.oldest_with(effect).filter(|&since| due.includes(effect, since));
-        Effect::ALL.into_iter().filter_map(of).min()
+        let of =
+            |priority: Priority| self.oldest_with(priority).filter(|&since| due.includes(priority, since));
+        Priority::ALL.into_iter().filter_map(of).min()
     }
 
-    /// The oldest withdrawal from a slice that the server has not refused.
-    fn oldest_withdrawal(&self, contents: &Contents) -> Option<Tick> {
-        if let Some(index) = &self.index {
-            return index.oldest_withdrawal();
-        }
-        let withdrawals = self.diffs.iter().filter(|(_, diff)| diff.is_withdrawal());
-        withdrawals.filter(|&(&id, _)| !contents.slices()[id].is_refused()).map(|(_, diff)| diff.since).min()
+    /// The most pressing withdrawal that is due from a slice that the server has not refused.
+    fn due_withdrawal(&self, contents: &Contents, due: Due) -> Option<Priority> {
+        let oldest = |priority: Priority| match &self.index {
+            Some(index) => index.oldest_writable(priority),
+            None => {
+                let diffs = self.diffs.iter().filter(|(_, diff)| diff.waits.priority() == priority);
+                diffs
+                    .filter(|&(&id, _)| !contents.slices()[id].is_refused())
+                    .map(|(_, diff)| diff.since)
+                    .min()
+            }
+        };
+        let is_due = |priority: &Priority| oldest(*priority).is_some_and(|since| since <= due.horizon());
+        [Priority::Failure, Priority::Withdrawal].into_iter().find(is_due)
     }
 
     /// `None` if nothing is left to write.
     pub(super) fn summary(&self, contents: &Contents, due: Due) -> Option<Summary> {
-        let writes = Effect::ALL.into_iter().filter_map(|effect| Some((effect, self.oldest_with(effect)?)));
-        let rebalancing = contents.rebalancing().map(|(_, since)| (Effect::Adds, since));
-        let summary_of = |(effect, since): (Effect, Tick)| {
-            let is_due = due.includes(effect, since);
-            let undue =
-                if is_due && due.paced_at().is_some() { self.oldest_undue(effect, due) } else { Some(since) };
-            let deferred_until = undue.and_then(|undue| due.deadline(effect, undue));
+        let writes =
+            Priority::ALL.into_iter().filter_map(|priority| Some((priority, self.oldest_with(priority)?)));
+        let upkeep = Tick::earliest(contents.rebalancing().map(|it| it.1), self.merger().map(|it| it.1));
+        let withdrawal = self.due_withdrawal(contents, due);
+        let summary_of = |(priority, since): (Priority, Tick)| {
+            let is_due = due.includes(priority, since);
+            let undue = if is_due && due.paced_at().is_some() {
+                self.oldest_undue(priority, due)
+            } else {
+                Some(since)
+            };
+            let deferred_until = undue.and_then(|undue| due.deadline(priority, undue));
             Summary {
                 since,
                 due_since: is_due.then_some(since),
                 deferred_since: deferred_until.and(undue),
                 deferred_until,
-                urgency: is_due.then(|| self.urgency(contents, effect, due)),
+                // A withdrawal from a refused slice waits for that slice's retry.
+                priority: is_due.then(|| withdrawal.unwrap_or(priority.max(Priority::Addition))),
             }
         };
-        writes.chain(rebalancing).map(summary_of).reduce(Summary::merged)
-    }
-
-    fn urgency(&self, contents: &Contents, effect: Effect, due: Due) -> Urgency {
-        if self.oldest_withdrawal(contents).is_some_and(|since| since <= due.horizon()) {
-            Urgency::Withdrawal
-        } else if contents.entries().lacks_ready_without(0) {
-            Urgency::FirstReady
-        } else if effect == Effect::Passive && due.paced_at().is_some() {
-            Urgency::Passive
-        } else {
-            Urgency::Ordinary
-        }
+        writes.chain(upkeep.map(|since| (Priority::Hints, since))).map(summary_of).reduce(Summary::merged)
     }
 }
 

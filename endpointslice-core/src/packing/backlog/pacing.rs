@@ -1,17 +1,14 @@
-//! How long a change waits. In a busy set, all but withdrawals wait a moment, so that more changes share a write.
+//! How long a change waits. In a busy set, passive changes wait a moment, so that they share a write.
 
 use std::time::Duration;
 
-use crate::model::Effect;
+use crate::model::Priority;
 use crate::packing::tick::Tick;
-
-/// Long enough for a rolling update's new Pods to share writes, and short beside a readiness probe's period.
-const ADDITION_DELAY: Duration = Duration::from_millis(250);
 
 /// Which of a set's changes are due.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Due {
-    /// The changes up to this one are, whatever their effect.
+    /// The changes up to this one are, whatever their priority.
     all: Tick,
     pace: Option<Pace>,
 }
@@ -24,22 +21,12 @@ struct Pace {
     passive_delay: Duration,
 }
 
-impl Pace {
-    fn delay(self, effect: Effect) -> Duration {
-        match effect {
-            Effect::Withdraws => Duration::ZERO,
-            Effect::Adds => ADDITION_DELAY.min(self.passive_delay),
-            Effect::Passive => self.passive_delay,
-        }
-    }
-}
-
 impl Due {
     pub(crate) fn up_to(tick: Tick) -> Self {
         Self { all: tick, pace: None }
     }
 
-    /// Has the changes up to `tick` wait by their effect.
+    /// Has the changes up to `tick` wait, if they are passive.
     pub(crate) fn pace(&mut self, tick: Tick, passive_delay: Duration) {
         self.pace = Some(Pace { last_change: tick, now: tick, passive_delay });
     }
@@ -60,14 +47,14 @@ impl Due {
         Some(self.pace?.now)
     }
 
-    pub(crate) fn includes(self, effect: Effect, since: Tick) -> bool {
-        since <= self.horizon() && self.deadline(effect, since).is_none()
+    pub(crate) fn includes(self, priority: Priority, since: Tick) -> bool {
+        since <= self.horizon() && self.deadline(priority, since).is_none()
     }
 
     /// When a change will be due, if pacing holds it back now.
-    pub(crate) fn deadline(self, effect: Effect, since: Tick) -> Option<Tick> {
-        let pace = self.pace?;
-        let deadline = since.after(pace.delay(effect));
+    pub(crate) fn deadline(self, priority: Priority, since: Tick) -> Option<Tick> {
+        let pace = self.pace.filter(|_| priority == Priority::Passive)?;
+        let deadline = since.after(pace.passive_delay);
         (self.all < since && since <= pace.last_change && pace.now < deadline).then_some(deadline)
     }
 }

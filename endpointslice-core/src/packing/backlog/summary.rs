@@ -1,18 +1,5 @@
+use crate::model::Priority;
 use crate::packing::tick::Tick;
-
-/// What the most pressing write of a set does. Sets take their turns in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Urgency {
-    /// It takes traffic from an endpoint.
-    Withdrawal,
-    /// It publishes the first ready endpoint.
-    FirstReady,
-    Ordinary,
-    /// It moves no traffic, and its set is busy.
-    Passive,
-    /// The server has refused or altered it before. Only the publisher knows that.
-    Retry,
-}
 
 /// The writes that are still to make, in brief.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +11,8 @@ pub(crate) struct Summary {
     /// The oldest that pacing holds back, and when the next of those is due.
     pub(crate) deferred_since: Option<Tick>,
     pub(crate) deferred_until: Option<Tick>,
-    /// `None` if no write is due.
-    pub(crate) urgency: Option<Urgency>,
+    /// That of the most pressing write that is due, if any is.
+    pub(crate) priority: Option<Priority>,
 }
 
 impl Summary {
@@ -35,7 +22,7 @@ impl Summary {
             due_since: Tick::earliest(self.due_since, other.due_since),
             deferred_since: Tick::earliest(self.deferred_since, other.deferred_since),
             deferred_until: Tick::earliest(self.deferred_until, other.deferred_until),
-            urgency: self.urgency.into_iter().chain(other.urgency).min(),
+            priority: self.priority.into_iter().chain(other.priority).min(),
         }
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use crate::model::{Effect, Endpoint, Identity, Ports};
+use crate::model::{Endpoint, Identity, Ports, Priority};
 use crate::packing::tick::Tick;
 use crate::packing::waits::Waits;
 
@@ -29,8 +29,12 @@ impl Queue {
         self.endpoints.iter().map(|(_, identity)| &identity.0)
     }
 
-    pub(super) fn has_ready(&self) -> bool {
-        self.endpoints().next().is_some_and(Endpoint::is_ready)
+    pub(crate) fn ready(&self) -> impl Iterator<Item = &Endpoint> {
+        self.endpoints().take_while(|endpoint| endpoint.is_ready())
+    }
+
+    pub(crate) fn has_ready(&self) -> bool {
+        self.ready().next().is_some()
     }
 }
 
@@ -60,7 +64,7 @@ impl Unplaced {
         });
         self.0[at].since = self.0[at].since.min(since);
         if self.0[at].endpoints.insert(key(endpoint)) {
-            self.0[at].waits.add(Effect::of_arrival(endpoint), changed);
+            self.0[at].waits.add(Priority::of_arrival(endpoint), changed);
         }
     }
 
@@ -69,7 +73,7 @@ impl Unplaced {
         let at = self.position(ports).ok()?;
         let since = self.0[at].since;
         if self.0[at].endpoints.remove(&key(endpoint)) {
-            self.0[at].waits.remove(Effect::of_arrival(endpoint));
+            self.0[at].waits.remove(Priority::of_arrival(endpoint));
         }
         if self.0[at].endpoints.is_empty() {
             self.0.remove(at);

@@ -3,20 +3,20 @@
 //!
 //! `lacking` is the number of new slices that are needed, and `emptied` that of the slices which can stand in for them.
 //! Every regular step lowers `wrong slices + max(0, lacking - emptied)` by one, and no plan is shorter than that
-//! sum. So regular steps may be taken in any order, which leaves the order free for urgency and batching.
+//! sum. So regular steps may be taken in any order, which leaves the order free for priorities and batching.
 //! Only the open slice spends writes beyond that, to save bytes.
 
 use std::cmp::Reverse;
 
 use super::open_slice::OpenSlice;
 use super::situation::{Order, Situation, Step};
-use crate::model::{Effect, Ports};
+use crate::model::{Ports, Priority};
 use crate::packing::backlog::{Creates, Shortage};
-use crate::packing::contents::SliceId;
+use crate::packing::contents::{Handle, SliceId};
 use crate::packing::diff::SliceDiff;
 use crate::packing::tick::Tick;
 
-/// The order among steps that are equally urgent. It favours fewer slices.
+/// The order among steps that are equally pressing. It favours fewer slices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
     /// A slice changes its ports and keeps its endpoints.
@@ -43,7 +43,7 @@ pub(super) struct Candidate<'a> {
     /// Its slice's oldest change. A queue that never empties would make all slices look equally old.
     pub(super) own_since: Tick,
     pub(super) is_due: bool,
-    pub(super) is_urgent: bool,
+    pub(super) priority: Priority,
     /// The waiting that it ends. Only a paced set counts that.
     waiting: u128,
 }
@@ -57,17 +57,17 @@ impl Candidate<'_> {
 /// The possible steps, the best first.
 pub(super) fn ranked<'a>(situation: &Situation<'a>) -> Vec<Candidate<'a>> {
     let mut candidates = Candidates { situation, found: Vec::new() };
-    if situation.moment.creates == Creates::InFlight {
-        candidates.for_mending();
+    if let Creates::InFlight(busy) = situation.moment.creates {
+        candidates.for_mending(busy);
     } else {
         candidates.for_wrong_slices();
         candidates.for_overflow();
     }
     // Due steps go first, and if an older one was passed over last time, the oldest. Then come those that waste no write,
-    // urgent ones, and those that end the most waiting.
+    // pressing ones, and those that end the most waiting.
     candidates.found.sort_by_key(|it| {
         let age = (situation.moment.order == Order::Age).then_some((Reverse(it.waiting), it.own_since));
-        (!it.is_due, age, !it.is_regular(), !it.is_urgent, Reverse(it.waiting), it.stage, it.since)
+        (!it.is_due, age, !it.is_regular(), it.priority, Reverse(it.waiting), it.stage, it.since)
     });
     candidates.found
 }
@@ -82,11 +82,19 @@ impl<'a, 's> Candidates<'a, 's> {
     fn add(&mut self, stage: Stage, step: Step<'a>, diff: Option<&SliceDiff>, shortage: Option<&Shortage>) {
         let Situation { view, moment, capacity, .. } = self.situation;
         let since = Tick::earliest(diff.map(|it| it.since), shortage.map(|it| it.since)).unwrap_or_default();
-        let is_due = diff.is_some_and(|diff| moment.due.includes(diff.waits.effect(), diff.since))
-            || shortage.is_some_and(|shortage| moment.due.includes(shortage.effect, shortage.since));
-        let is_urgent = diff
-            .is_some_and(|diff| diff.is_withdrawal() || (capacity.lacks_ready && diff.keeps_ready))
+        let is_due = diff.is_some_and(|diff| moment.due.includes(diff.waits.priority(), diff.since))
+            || shortage.is_some_and(|shortage| moment.due.includes(shortage.priority, shortage.since));
+        let is_urgent = diff.is_some_and(|diff| capacity.lacks_ready && diff.keeps_ready)
             || shortage.is_some_and(|shortage| capacity.is_urgent(shortage));
+        let carried =
+            diff.map(|diff| diff.waits.priority()).into_iter().chain(shortage.map(|it| it.priority));
+        let priority = match carried.min().unwrap_or(Priority::Hints) {
+            _ if is_urgent => Priority::Failure,
+            priority if moment.rules.makes_before_break => priority,
+            // A stateless plan is all made at once, and leaves the order to the stages.
+            priority if priority.withdraws() => Priority::Failure,
+            _ => Priority::Addition,
+        };
         // Its age counts too, since a step that changes no endpoint must get its turn.
         let mut waiting = self.age(since);
         if let Some(now) = moment.due.paced_at() {
@@ -96,31 +104,25 @@ impl<'a, 's> Candidates<'a, 's> {
             }
         }
         let own_since = diff.map_or(since, |diff| diff.since);
-        self.found.push(Candidate { step, stage, since, own_since, is_due, is_urgent, waiting });
+        self.found.push(Candidate { step, stage, since, own_since, is_due, priority, waiting });
     }
 
     /// Adds a step that no endpoint calls for.
-    fn add_since(&mut self, stage: Stage, step: Step<'a>, effect: Effect, since: Tick) {
-        let is_due = self.situation.moment.due.includes(effect, since);
+    fn add_since(&mut self, stage: Stage, step: Step<'a>, priority: Priority, since: Tick) {
+        let is_due = self.situation.moment.due.includes(priority, since);
         let waiting = self.age(since);
-        self.found.push(Candidate {
-            step,
-            stage,
-            since,
-            own_since: since,
-            is_due,
-            is_urgent: false,
-            waiting,
-        });
+        self.found.push(Candidate { step, stage, since, own_since: since, is_due, priority, waiting });
     }
 
     fn age(&self, since: Tick) -> u128 {
         self.situation.moment.due.paced_at().map_or(0, |now| now.0.saturating_sub(since.0).into())
     }
 
-    /// Places no endpoint, since the create in flight may hold it.
-    fn for_mending(&mut self) {
-        for &(id, diff) in self.situation.capacity.writable.iter().filter(|(_, diff)| diff.outdated) {
+    /// Places no endpoint, since the write in flight may hold it.
+    fn for_mending(&mut self, busy: Option<Handle>) {
+        let Situation { view, capacity, .. } = self.situation;
+        let is_free = |id: SliceId| Some(view.contents.handle(id)) != busy;
+        for &(id, diff) in capacity.writable.iter().filter(|&&(id, diff)| diff.outdated && is_free(id)) {
             self.add(Stage::Trim, Step::Trim(id), Some(diff), None);
         }
     }
@@ -158,13 +160,20 @@ impl<'a, 's> Candidates<'a, 's> {
                 && (view.stored(id).lingers() || capacity.lacking.max(1) > capacity.lingering)
             {
                 self.add(Stage::Reuse, Step::Fill(Some(id), ports), Some(diff), Some(shortage));
+            } else if moment.rules.makes_before_break
+                && diff.reusable
+                && diff.withdrawn > 0
+                && view.queue(own_ports).is_some_and(|queue| queue.has_ready())
+            {
+                // Its ready endpoints are replaced in the write that takes them away.
+                self.add(Stage::Reuse, Step::Fill(Some(id), own_ports), Some(diff), None);
             } else {
                 self.add(Stage::Remove, Step::Remove(id), Some(diff), None);
             }
         }
         if let (Some(since), None, Creates::Allowed) = (lacks_placeholder_since, placeholder, moment.creates)
         {
-            self.add_since(Stage::Create, Step::Placeholder(None), Effect::Withdraws, since);
+            self.add_since(Stage::Create, Step::Placeholder(None), Priority::Addition, since);
         }
         if let Some((id, since)) = view.contents.rebalancing()
             && !view.stored(id).is_refused()
@@ -172,9 +181,14 @@ impl<'a, 's> Candidates<'a, 's> {
             self.add_since(
                 Stage::Rebalance,
                 Step::Fill(Some(id), &view.stored(id).slice.ports),
-                Effect::Adds,
+                Priority::Hints,
                 since,
             );
+        }
+        if let Some((merger, since)) = self.situation.merger
+            && !view.stored(merger.target).is_refused()
+        {
+            self.add_since(Stage::Rebalance, Step::Merge(merger), Priority::Hints, *since);
         }
     }
 
@@ -214,7 +228,7 @@ impl<'a, 's> Candidates<'a, 's> {
             let fits_elsewhere = capacity.lacking > capacity.emptied
                 && shortage.overflow() > 0
                 && self.right_slices_with_room(ports, shortage.overflow()).next().is_some();
-            let is_due = moment.due.includes(shortage.effect, shortage.since);
+            let is_due = moment.due.includes(shortage.priority, shortage.since);
             (!is_due, fits_elsewhere, !capacity.is_urgent(shortage), !shortage.has_ready, shortage.since)
         };
         qualified

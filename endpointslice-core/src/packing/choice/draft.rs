@@ -1,7 +1,11 @@
 //! Builds the write for a chosen step.
 
+use hashbrown::HashSet;
+
 use super::situation::{PortChange, Precedent, Situation, Step};
-use crate::model::{Effect, Endpoint, Ports, Reason, Verb, Write};
+use crate::model::{Endpoint, Identity, Ports, Priority, Reason, Verb, Write};
+use crate::packing::backlog::Creates;
+use crate::packing::clients::Balance;
 use crate::packing::contents::{Handle, SliceId};
 use crate::packing::diff::{Placement, SliceDiff, placements};
 use crate::packing::tick::Tick;
@@ -15,8 +19,8 @@ pub(crate) struct Receipt {
     /// The oldest change that the write carries.
     pub(crate) since: Tick,
     pub(crate) carried: Carried,
-    /// It leaves some of its slice's changes behind.
-    pub(crate) is_partial: bool,
+    /// The oldest of its slice's changes that it leaves behind, if it leaves any.
+    pub(crate) left_since: Option<Tick>,
     /// The ports whose waiting endpoints all go with this write.
     pub(crate) drained: Option<Ports>,
     places_new_endpoints: bool,
@@ -38,10 +42,7 @@ type Arrival<'a> = (&'a Endpoint, Reason);
 
 pub(super) fn draft(situation: &Situation<'_>, step: Step<'_>, since: Tick) -> (Write, Receipt) {
     let Situation { view, moment, .. } = situation;
-    let id = match step {
-        Step::Fill(id, _) | Step::Placeholder(id) => id,
-        Step::Trim(id) | Step::Remove(id) => Some(id),
-    };
+    let id = step.slice();
     let previous = id.map(|id| view.stored(id).slice.clone());
     let mut write = Write {
         verb: if id.is_some() { Verb::Update } else { Verb::Create },
@@ -52,7 +53,12 @@ pub(super) fn draft(situation: &Situation<'_>, step: Step<'_>, since: Tick) -> (
     let mut receipt = Receipt { handle: id.map(|id| view.contents.handle(id)), since, ..Receipt::default() };
     if let Some(diff) = id.and_then(|id| view.diff(id)) {
         write.reason = diff.reason;
-        receipt.carried.add_all(&diff.waits);
+        let keeps_departing =
+            matches!(step, Step::Make(.., from) if !id.is_some_and(|id| view.departs_before(id, from)));
+        for priority in Priority::ALL.into_iter().filter(|&it| !keeps_departing || it != Priority::Withdrawal)
+        {
+            receipt.carried.add(priority, &diff.waits);
+        }
     }
     match step {
         Step::Fill(_, ports) => fill(situation, id, ports, &mut write, &mut receipt),
@@ -64,7 +70,15 @@ pub(super) fn draft(situation: &Situation<'_>, step: Step<'_>, since: Tick) -> (
         Step::Trim(id) => {
             write.slice.endpoints = kept(situation, id, |_| true);
             write.reason = Reason::Endpoints;
-            receipt.is_partial = true;
+            receipt.left_since = Some(since);
+        }
+        Step::Make(_, ports, from) => make(situation, id, ports, from, &mut write, &mut receipt),
+        // The copies keep their hints, so that no client notices.
+        Step::Merge(merger) => {
+            let copies = merger.sources.iter().flat_map(|&source| &view.stored(source).slice.endpoints);
+            let room = moment.rules.max - write.slice.endpoints.len();
+            write.slice.endpoints.extend(copies.take(room).cloned());
+            return (Write { reason: Reason::Packing, ..write }, receipt);
         }
         // Deleted as it is, it would go on publishing its endpoints until the finalizer is lifted.
         Step::Remove(id) if view.stored(id).lingers() => write.slice.endpoints.clear(),
@@ -72,9 +86,14 @@ pub(super) fn draft(situation: &Situation<'_>, step: Step<'_>, since: Tick) -> (
     }
     if moment.rules.may_reuse(&write.slice) {
         moment.rules.update_metadata(&mut write.slice);
+        add_replacements(situation, id, &mut write, &mut receipt);
     }
     if let Some(hints) = view.contents.shared_hints() {
         hints.place_hints(id, &mut write, view.contents.slices());
+    }
+    // They have no part in the new hints, and keep those that they have.
+    if let (Step::Make(.., from), Some(id)) = (step, id) {
+        keep_departing(situation, id, from, &mut write);
     }
     (write, receipt)
 }
@@ -101,12 +120,90 @@ fn fill(
         let mut placed = 0;
         for (endpoint, _) in arrivals.iter().filter(|(_, cause)| *cause == Reason::Endpoints) {
             placed += 1;
-            receipt.carried.add(Effect::of_arrival(endpoint), &queue.waits);
+            receipt.carried.add(Priority::of_arrival(endpoint), &queue.waits);
         }
         receipt.places_new_endpoints = placed > 0;
         receipt.drained = (placed == queue.endpoints().len()).then(|| ports.clone());
     }
     write.slice.endpoints.extend(arrivals.into_iter().map(|(endpoint, _)| endpoint.clone()));
+}
+
+fn make(
+    situation: &Situation<'_>,
+    id: Option<SliceId>,
+    ports: &Ports,
+    from: Tick,
+    write: &mut Write,
+    receipt: &mut Receipt,
+) {
+    write.slice.ports = ports.clone();
+    write.reason = Reason::Endpoints;
+    if let Some(id) = id {
+        let dates = situation.view.departures(id).into_iter().flat_map(|dates| dates.values());
+        receipt.left_since = match situation.view.diff(id) {
+            Some(diff) if diff.is_pinned() => Some(diff.since),
+            _ => dates.filter(|date| date.latest >= from).map(|date| date.earliest).min(),
+        };
+        write.slice.endpoints = kept(situation, id, |_| true);
+        keep_departing(situation, id, from, write);
+    }
+    if let Some(queue) = situation.view.queue(ports)
+        && situation.moment.rules.may_reuse(&write.slice)
+    {
+        let room = situation.capacity.fill.saturating_sub(write.slice.endpoints.len());
+        write.slice.endpoints.extend(queue.ready().take(room).cloned());
+        receipt.carried.add(Priority::Addition, &queue.waits);
+        receipt.places_new_endpoints = id.is_none();
+    }
+}
+
+/// Gives a write the endpoints that depart `from` a tick on, as they are stored, each in its place.
+fn keep_departing(situation: &Situation<'_>, id: SliceId, from: Tick, write: &mut Write) {
+    let Some(dates) = situation.view.departures(id) else { return };
+    let endpoints = &mut write.slice.endpoints;
+    let mut at = 0;
+    for copy in &situation.view.stored(id).slice.endpoints {
+        let is_kept = endpoints.get(at).is_some_and(|kept| kept.is_same_backend(copy));
+        let is_departing = dates.get(&Identity(copy.clone())).is_some_and(|date| date.latest >= from);
+        match (is_departing, is_kept) {
+            (true, true) => endpoints[at] = copy.clone(),
+            (true, false) => endpoints.insert(at, copy.clone()),
+            (false, _) => {}
+        }
+        at += usize::from(is_kept || is_departing);
+    }
+}
+
+/// Adds waiting ready endpoints for those that the write withdraws, as far as the maximum allows.
+fn add_replacements(
+    situation: &Situation<'_>,
+    id: Option<SliceId>,
+    write: &mut Write,
+    receipt: &mut Receipt,
+) {
+    let Situation { view, moment, .. } = situation;
+    let withdraws = id.and_then(|id| view.diff(id)).is_some_and(|diff| diff.withdrawn > 0);
+    let may_place = !matches!(moment.creates, Creates::InFlight(_));
+    let Some(queue) = view.queue(&write.slice.ports).filter(|it| withdraws && may_place && it.has_ready())
+    else {
+        return;
+    };
+    let room = moment.rules.max.saturating_sub(write.slice.endpoints.len());
+    let placed: HashSet<_> = write.slice.endpoints.iter().map(Endpoint::identity).collect();
+    let mut balance = Balance::of(write, moment.rules.is_node_local);
+    let mut replacements = Vec::new();
+    for endpoint in queue.ready().filter(|it| !placed.contains(&it.identity())) {
+        if replacements.len() == room || !balance.has_loss() {
+            break;
+        }
+        if balance.is_helped_by(endpoint, &queue.ports) {
+            balance.add(endpoint, &queue.ports, 1);
+            receipt.carried.add(Priority::Addition, &queue.waits);
+            replacements.push(endpoint.clone());
+        }
+    }
+    drop((placed, balance));
+    write.slice.endpoints.append(&mut replacements);
 }
 
 /// The slice's endpoints that stay, and those leaving ones whose ports pass `keeps`, up to date.

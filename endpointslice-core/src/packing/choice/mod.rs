@@ -2,6 +2,7 @@
 
 mod candidates;
 mod draft;
+mod make_first;
 mod open_slice;
 mod situation;
 
@@ -42,6 +43,7 @@ pub(super) fn next(
             capacity,
             open,
             lacks_placeholder_since,
+            merger: backlog.merger(),
             port_change: precedent.port_change,
         })
     };
@@ -55,7 +57,7 @@ pub(super) fn next(
     {
         choice.write = part;
         choice.receipt.drained = None;
-        choice.receipt.is_partial = true;
+        choice.receipt.left_since = Some(choice.receipt.since);
     }
     Some(choice)
 }
@@ -69,17 +71,19 @@ fn best(situation: &Situation<'_>) -> Option<Choice> {
     let candidates = candidates::ranked(situation);
     // With creates blocked, what is left may never be writable. That must not make later changes due.
     let is_blocked = situation.moment.creates != Creates::Allowed || situation.capacity.has_refused;
-    let others_wait =
-        situation.moment.due.paced_at().is_some() && candidates.iter().any(|it| it.is_due && !it.is_urgent);
+    let others_wait = situation.moment.due.paced_at().is_some()
+        && candidates.iter().any(|it| it.is_due && !it.priority.withdraws());
     let oldest = candidates.iter().filter(|it| it.is_due).map(|it| it.own_since).min();
     let mut leaves_none_ready = None;
-    for candidate in candidates {
+    for candidate in &candidates {
         if is_blocked && !candidate.is_due && leaves_none_ready.is_none() {
             break;
         }
         let (write, receipt) = draft::draft(situation, candidate.step, candidate.since);
-        let overtakes =
-            oldest.is_some_and(|it| it < candidate.own_since) || (candidate.is_urgent && others_wait);
+        let overtakes = oldest.is_some_and(|it| it < candidate.own_since)
+            || (candidate.priority.withdraws() && others_wait);
+        let (write, receipt) =
+            make_first::in_place_of(situation, &candidates, &write, &receipt).unwrap_or((write, receipt));
         if keeps_one_ready(situation.view.contents, &write) {
             return Some(Choice {
                 write,

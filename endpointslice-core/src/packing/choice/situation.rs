@@ -3,7 +3,7 @@
 use super::open_slice::OpenSlice;
 use crate::model::Ports;
 use crate::packing::backlog::{Capacity, Creates, Due, View};
-use crate::packing::contents::SliceId;
+use crate::packing::contents::{Merger, SliceId};
 use crate::packing::rules::Rules;
 use crate::packing::tick::Tick;
 
@@ -11,7 +11,7 @@ use crate::packing::tick::Tick;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Order {
     #[default]
-    Urgency,
+    Priority,
     /// For one write after another change was passed over, so that unbroken withdrawals starve no addition.
     Age,
 }
@@ -51,7 +51,21 @@ pub(super) enum Step<'a> {
     Placeholder(Option<SliceId>),
     /// Mend a slice but keep its leaving endpoints, for which there is no room elsewhere.
     Trim(SliceId),
+    /// Mend a slice but keep the endpoints that depart from this tick on, and add waiting ones that are ready.
+    Make(Option<SliceId>, &'a Ports, Tick),
+    /// Fill a slice up with copies from others.
+    Merge(&'a Merger),
     Remove(SliceId),
+}
+
+impl Step<'_> {
+    pub(super) fn slice(self) -> Option<SliceId> {
+        match self {
+            Self::Fill(id, _) | Self::Placeholder(id) | Self::Make(id, ..) => id,
+            Self::Trim(id) | Self::Remove(id) => Some(id),
+            Self::Merge(merger) => Some(merger.target),
+        }
+    }
 }
 
 pub(super) struct Situation<'a> {
@@ -60,5 +74,6 @@ pub(super) struct Situation<'a> {
     pub(super) capacity: Capacity<'a>,
     pub(super) open: Option<OpenSlice<'a>>,
     pub(super) lacks_placeholder_since: Option<Tick>,
+    pub(super) merger: Option<&'a (Merger, Tick)>,
     pub(super) port_change: Option<PortChange>,
 }

@@ -8,7 +8,17 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::copies::Copies;
 use super::slices::SliceId;
 use crate::collections::Tally;
-use crate::model::{Endpoint, Ports};
+use crate::model::{Endpoint, Ports, Priority, loses_readiness, loses_traffic};
+
+/// What is behind the last change to a backend, where its conditions do not tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Ordinary,
+    /// A drain has begun or ended.
+    Drain,
+    /// It is retracted because it has gone, and not because it is wanted no more.
+    Failure,
+}
 
 /// One backend that is desired, published, or both.
 #[derive(Clone, Debug)]
@@ -17,6 +27,33 @@ pub(crate) struct Entry {
     /// `None` if it is not desired.
     pub(crate) ports: Option<Ports>,
     pub(crate) copies: Copies,
+    cause: Cause,
+}
+
+impl Entry {
+    fn desired(&self) -> Option<&Endpoint> {
+        self.ports.as_ref().map(|_| &self.endpoint)
+    }
+
+    /// How pressing it is to put a stored copy right.
+    pub(crate) fn priority(&self, copy: &Endpoint) -> Priority {
+        let withdraws = loses_traffic(copy, self.desired());
+        match self.desired() {
+            _ if withdraws && (self.cause == Cause::Failure || !self.endpoint.conditions().serving) => {
+                Priority::Failure
+            }
+            Some(desired) if copy.equals_but_for_hints(desired) => Priority::Hints,
+            Some(_) if self.cause == Cause::Drain && copy.conditions().serving => Priority::Drain,
+            _ if withdraws => Priority::Withdrawal,
+            Some(desired) => Priority::of_arrival(desired),
+            None => Priority::Passive,
+        }
+    }
+
+    /// Whether a copy is ready and should not be, though it still serves. So it may stay until its replacement is there.
+    pub(crate) fn is_departing(&self, copy: &Endpoint) -> bool {
+        loses_readiness(copy, self.desired()) && self.priority(copy) != Priority::Failure
+    }
 }
 
 /// What a change to a slice means beyond that slice.
@@ -91,14 +128,26 @@ impl Entries {
                 |entry| entry.endpoint.is_same_backend(endpoint),
                 |entry| hash(&entry.endpoint),
             )
-            .or_insert_with(|| Entry { endpoint: endpoint.clone(), ports: None, copies: Copies::None })
+            .or_insert_with(|| Entry {
+                endpoint: endpoint.clone(),
+                ports: None,
+                copies: Copies::None,
+                cause: Cause::Ordinary,
+            })
     }
 
     /// Returns the entry before and after, if it has changed.
-    pub(super) fn desire(&mut self, endpoint: Endpoint, ports: Ports) -> Option<(Entry, Entry)> {
+    pub(super) fn desire(
+        &mut self,
+        endpoint: Endpoint,
+        ports: Ports,
+        cause: Cause,
+    ) -> Option<(Entry, Entry)> {
         let entry = self.slot(&endpoint).into_mut();
         let is_equal = entry.endpoint == endpoint;
-        if is_equal && entry.ports.as_ref() == Some(&ports) {
+        // A drained Pod that is then deleted looks the same, and is more pressing.
+        let is_more_pressing = entry.cause == Cause::Drain && cause != Cause::Drain;
+        if is_equal && entry.ports.as_ref() == Some(&ports) && !is_more_pressing {
             return None;
         }
         let old = entry.clone();
@@ -107,6 +156,7 @@ impl Entries {
             entry.endpoint = endpoint;
         }
         entry.ports = Some(ports);
+        entry.cause = cause;
         let new = entry.clone();
         self.count(&new, 1);
         self.count(&old, -1);
@@ -114,10 +164,11 @@ impl Entries {
     }
 
     /// Returns the entry as it was, if it was desired.
-    pub(super) fn retract(&mut self, endpoint: &Endpoint) -> Option<Entry> {
+    pub(super) fn retract(&mut self, endpoint: &Endpoint, cause: Cause) -> Option<Entry> {
         let mut slot = self.slot(endpoint);
         let old = slot.get().clone();
         slot.get_mut().ports = None;
+        slot.get_mut().cause = cause;
         if old.copies.is_empty() {
             slot.remove();
         }

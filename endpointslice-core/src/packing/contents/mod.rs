@@ -3,15 +3,18 @@
 mod copies;
 mod entries;
 mod hints;
+mod merger;
 mod slices;
 
 use super::alteration::Alteration;
 use super::rules::Rules;
 use super::tick::Tick;
 use crate::model::{AddressType, Endpoint, Ports, Slice, differing};
+pub(crate) use entries::Cause;
 use entries::Entries;
 pub(super) use entries::{Entry, Shift};
 use hints::SharedHints;
+pub(super) use merger::Merger;
 use slices::Slices;
 pub(crate) use slices::Writable;
 pub(super) use slices::{SliceId, Stored};
@@ -87,16 +90,21 @@ impl Contents {
     }
 
     /// Returns the entry before and after, if it has changed.
-    pub(super) fn desire(&mut self, endpoint: Endpoint, ports: Ports) -> Option<(Entry, Entry)> {
-        let (old, new) = self.entries.desire(endpoint, ports)?;
+    pub(super) fn desire(
+        &mut self,
+        endpoint: Endpoint,
+        ports: Ports,
+        cause: Cause,
+    ) -> Option<(Entry, Entry)> {
+        let (old, new) = self.entries.desire(endpoint, ports, cause)?;
         self.count(&new, 1);
         self.count(&old, -1);
         Some((old, new))
     }
 
     /// Returns the entry as it was, if it was desired.
-    pub(super) fn retract(&mut self, endpoint: &Endpoint) -> Option<Entry> {
-        let old = self.entries.retract(endpoint)?;
+    pub(super) fn retract(&mut self, endpoint: &Endpoint, cause: Cause) -> Option<Entry> {
+        let old = self.entries.retract(endpoint, cause)?;
         self.count(&old, -1);
         Some(old)
     }
@@ -167,7 +175,7 @@ impl Contents {
     /// Works out what each zone is due. Returns whether that concerns every slice.
     pub(super) fn allocate(&mut self, rules: &Rules) -> bool {
         let ready = self.entries.desired_ready();
-        self.shared_hints.as_mut().is_some_and(|hints| hints.allocate(&rules.hints, ready))
+        self.shared_hints.as_mut().is_some_and(|hints| hints.allocate(rules, ready))
     }
 
     /// Counts a slice's hints anew. `staying` are the places of the endpoints that need no change.

@@ -1,16 +1,20 @@
-//! A set's requests in flight. That is one, or two once a withdrawal has overtaken a slow create.
+//! A set's requests in flight. That is one, or two once a withdrawal has overtaken a slow write that withdraws nothing.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::reads::Read;
 use super::triggers::Taken;
-use crate::model::{Uid, Write};
+use crate::model::{Priority, Uid, Write};
 use crate::packing::{Receipt, Tick};
 use crate::publisher::clock::Clock;
 
 /// How often a request in flight is checked for having been dropped.
 const DROP_CHECK: Duration = Duration::from_secs(1);
+
+/// An endpoint that still serves waits this many times as long as one that has failed, since a write that is only slow
+/// may have its replacement.
+const PATIENCE_WHILE_SERVING: u32 = 10;
 
 /// What is needed to take in a request's outcome.
 pub(crate) enum Job {
@@ -34,10 +38,7 @@ pub(crate) struct SentWrite {
 impl SentWrite {
     /// The age of what it leaves undone.
     pub(crate) fn rest_since(&self) -> Tick {
-        match self.first_unsent {
-            Some(first_unsent) if !self.receipt.is_partial => first_unsent,
-            _ => self.receipt.since,
-        }
+        Tick::earliest(self.receipt.left_since, self.first_unsent).unwrap_or(self.receipt.since)
     }
 }
 
@@ -45,8 +46,8 @@ impl SentWrite {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hold {
     Blocks,
-    /// From then on a withdrawal need not wait.
-    YieldsAt(Instant),
+    /// It was sent then, and a failure waits this long for it.
+    Yields(Instant, Duration),
     Overtaken,
 }
 
@@ -66,7 +67,7 @@ pub(super) struct Flights(Vec<Flight>);
 impl Flights {
     /// A withdrawal may overtake it after `grace`.
     pub(super) fn start(&mut self, job: Job, token: Arc<()>, grace: Option<Duration>, clock: &Clock) {
-        let hold = grace.map_or(Hold::Blocks, |grace| Hold::YieldsAt(clock.after(grace)));
+        let hold = grace.map_or(Hold::Blocks, |grace| Hold::Yields(clock.now(), grace));
         self.0.reserve_exact(1);
         self.0.insert(0, Flight { job, token, hold, check_at: clock.after(DROP_CHECK) });
     }
@@ -89,10 +90,12 @@ impl Flights {
         self.0.extract_if(.., is_dropped).collect()
     }
 
-    /// Lets a withdrawal go past the create in flight. If that is allowed only later, says when.
-    pub(super) fn overtake(&mut self, now: Instant) -> Option<Instant> {
-        let flight = self.0.first_mut()?;
-        let Hold::YieldsAt(yields_at) = flight.hold else { return None };
+    /// Lets a withdrawal of this priority go past the write in flight. If that is allowed only later, says when.
+    pub(super) fn overtake(&mut self, priority: Priority, now: Instant) -> Option<Instant> {
+        let flight = self.0.first_mut().filter(|_| priority.withdraws())?;
+        let Hold::Yields(sent, grace) = flight.hold else { return None };
+        let times = if priority == Priority::Failure { 1 } else { PATIENCE_WHILE_SERVING };
+        let yields_at = sent.checked_add(grace.saturating_mul(times))?;
         if yields_at > now {
             return Some(yields_at);
         }
@@ -113,8 +116,11 @@ impl Flights {
         self.0.iter().any(|flight| flight.hold != Hold::Overtaken)
     }
 
-    pub(super) fn has_overtaken_create(&self) -> bool {
-        self.0.iter().any(|flight| flight.hold == Hold::Overtaken)
+    pub(super) fn overtaken(&self) -> Option<&Receipt> {
+        match &self.0.iter().find(|flight| flight.hold == Hold::Overtaken)?.job {
+            Job::Write(sent) => Some(&sent.receipt),
+            Job::Read(..) => None,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {

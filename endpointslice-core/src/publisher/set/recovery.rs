@@ -75,7 +75,9 @@ impl Recovery {
                 self.lacks_namespace = true;
                 self.rest(Item::Creates, REFUSAL, timers, clock);
             }
-            Outcome::Refused | Outcome::NamespaceTerminating => self.refuse(attempt, packer, timers, clock),
+            Outcome::Refused | Outcome::QuotaExceeded | Outcome::NamespaceTerminating => {
+                self.refuse(attempt, packer, timers, clock)
+            }
             Outcome::Conflict | Outcome::NotFound => {
                 self.reads.add(read(attempt));
                 self.pause(outcome, timers, clock);
@@ -107,7 +109,10 @@ impl Recovery {
             Outcome::Stored(slice) => (slice.resource_version, CacheEvent::Read(*slice, read.since)),
             Outcome::NotFound => (None, CacheEvent::Missing(uid, read.since)),
             // The watch will tell us, in time.
-            Outcome::Refused | Outcome::RefusedEndpoints(_) | Outcome::NamespaceTerminating => return None,
+            Outcome::Refused
+            | Outcome::QuotaExceeded
+            | Outcome::RefusedEndpoints(_)
+            | Outcome::NamespaceTerminating => return None,
             // So it is the server that fails, and not that write.
             Outcome::Failed | Outcome::Throttled(_) | Outcome::Conflict | Outcome::Deleted => {
                 self.strikes = 0;

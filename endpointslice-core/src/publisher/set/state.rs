@@ -11,8 +11,8 @@ use super::reported::Reported;
 use super::rewrites;
 use super::triggers::{self, FirstSlices};
 use super::work::Work;
-use crate::model::{Endpoint, Hints, Labels, Name, Ports, Slice, Uid, Verb, Write};
-use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick, Urgency};
+use crate::model::{Endpoint, Hints, Labels, Name, Ports, Priority, Slice, Uid, Verb, Write};
+use crate::packing::{Alteration, Cause, Creates, Handle, Namer, Packer, Rules, Tick};
 use crate::publisher::cache::{CacheEvent, SliceCache, SliceKey, key_of};
 use crate::publisher::clock::Clock;
 use crate::publisher::id::{SetId, SetKey, SetRef};
@@ -45,8 +45,8 @@ pub(crate) enum Mode {
 /// One change to a set's endpoints.
 pub(crate) enum Edit {
     /// Adds an endpoint, or replaces the same backend.
-    Put(Endpoint, Ports),
-    Remove(Endpoint),
+    Put(Endpoint, Ports, Cause),
+    Remove(Endpoint, Cause),
 }
 
 pub(crate) struct SetState {
@@ -152,12 +152,14 @@ impl SetState {
     /// Returns whether that changed anything. `trigger` is when the change came about.
     pub(crate) fn edit(&mut self, edit: Edit, trigger: Option<SystemTime>, tick: Tick) -> bool {
         let (changed, endpoint) = match edit {
-            Edit::Put(endpoint, ports) => (self.packer.desire(endpoint.clone(), ports, tick), endpoint),
-            Edit::Remove(endpoint) => {
+            Edit::Put(endpoint, ports, cause) => {
+                (self.packer.desire(endpoint.clone(), ports, cause, tick), endpoint)
+            }
+            Edit::Remove(endpoint, cause) => {
                 if let (None, Some(work)) = (trigger, &mut self.work) {
                     work.triggers.remove(&endpoint);
                 }
-                (self.packer.retract(&endpoint, tick), endpoint)
+                (self.packer.retract(&endpoint, cause, tick), endpoint)
             }
         };
         if changed && let Some(time) = trigger {
@@ -166,9 +168,17 @@ impl SetState {
         changed
     }
 
+    pub(crate) fn set_hints(&mut self, hints: Hints, tick: Tick) {
+        self.packer.set_hints(hints, tick);
+    }
+
     /// Returns whether that may call for a write.
-    pub(crate) fn set_hints(&mut self, hints: Hints, tick: Tick) -> bool {
-        self.packer.set_hints(hints, tick)
+    pub(crate) fn shift_hints(&mut self, hints: Hints, tick: Tick) -> bool {
+        self.packer.shift_hints(hints, tick)
+    }
+
+    pub(crate) fn set_quota_full(&mut self, is_full: bool, tick: Tick) {
+        self.packer.set_quota_full(is_full, tick);
     }
 
     /// Notes a change that is due after `wait`, or when an open window closes, if that is sooner.
@@ -185,13 +195,12 @@ impl SetState {
         }
     }
 
-    /// Notes a change that waits as long as its effect on traffic allows. It is due at once if the set has made no
-    /// request within `passive_delay`, or lacks its first ready endpoint.
+    /// Notes a change that waits if it is passive, and the set has made a request within `passive_delay`.
     pub(crate) fn pace(&mut self, passive_delay: Duration, clock: &Clock) {
         let wrote_lately =
             self.last_request != Tick::default() && clock.age(self.last_request) < passive_delay;
         let is_busy = wrote_lately || self.packer.is_paced();
-        if !is_busy || passive_delay.is_zero() || self.packer.lacks_first_ready() {
+        if !is_busy || passive_delay.is_zero() {
             return self.due_after(Duration::ZERO, clock);
         }
         if let Some(work) = &mut self.work {
@@ -293,7 +302,7 @@ impl SetState {
             if work.is_done() {
                 self.work = None;
             } else {
-                wishes = work.wishes(backlog.and_then(|it| it.urgency), clock.now());
+                wishes = work.wishes(backlog.and_then(|it| it.priority), clock.now());
             }
         }
         if is_served && backlog.is_none() {
@@ -325,7 +334,7 @@ impl SetState {
     /// Takes the set's turn from `line`. It may find that nothing can be done.
     pub(crate) fn next_request(
         &mut self,
-        line: Urgency,
+        line: Priority,
         overtake_after: Option<Duration>,
         cache: &mut SliceCache,
         clock: &Clock,
@@ -340,16 +349,17 @@ impl SetState {
         };
         self.last_request = clock.tick();
         let request = self.request_for(&job, line, clock);
+        let work = self.work.get_or_insert_default();
         let grace = match &job {
-            Job::Write(sent) if sent.write.verb != Verb::Create => None,
+            Job::Write(sent) if !work.flights.is_empty() || sent.write.verb == Verb::Delete => None,
+            Job::Write(_) if request.withdraws() => None,
             Job::Write(sent) if sent.is_retry => overtake_after.and(Some(Duration::ZERO)),
             Job::Write(_) => overtake_after,
             Job::Read(..) => None,
         };
-        let work = self.work.get_or_insert_default();
         work.flights.start(job, request.token.clone(), grace, clock);
         // The withdrawal that is due now will cause no further review.
-        if line == Urgency::Withdrawal {
+        if line.withdraws() {
             work.timers.set(Timer::Overtake, grace.map(|grace| clock.after(grace)));
         }
         Some(request)
@@ -365,7 +375,7 @@ impl SetState {
         (self.packer.rules().namespace.clone(), read.name.clone())
     }
 
-    fn next_write(&mut self, line: Urgency, cache: &mut SliceCache, now: Tick) -> Option<Job> {
+    fn next_write(&mut self, line: Priority, cache: &mut SliceCache, now: Tick) -> Option<Job> {
         let (mut write, receipt) = self.packer.next(self.creates())?;
         if write.verb == Verb::Create {
             let Rules { namespace, service, .. } = self.packer.rules();
@@ -383,21 +393,23 @@ impl SetState {
             triggers,
             horizon: self.packer.horizon(),
             sent: now,
-            is_retry: line == Urgency::Retry,
+            is_retry: line == Priority::Retry,
             first_unsent: None,
         }))
     }
 
     fn creates(&self) -> Creates {
+        if let Some(receipt) = self.work.as_ref().and_then(|work| work.flights.overtaken()) {
+            return Creates::InFlight(receipt.handle);
+        }
         match &self.work {
-            Some(work) if work.flights.has_overtaken_create() => Creates::InFlight,
             Some(work) if work.recovery.creates_refused() => Creates::Blocked,
             _ if self.mode == Mode::Ending => Creates::Blocked,
             _ => Creates::Allowed,
         }
     }
 
-    fn request_for(&self, job: &Job, line: Urgency, clock: &Clock) -> Request {
+    fn request_for(&self, job: &Job, line: Priority, clock: &Clock) -> Request {
         let SentWrite { write, receipt, .. } = match job {
             Job::Read(read, _) => {
                 return Request::new(self.reference(), Action::Read(read.name.clone()), line);

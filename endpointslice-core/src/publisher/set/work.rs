@@ -6,7 +6,8 @@ use super::flights::{Flight, Flights};
 use super::recovery::Recovery;
 use super::triggers::Triggers;
 use super::waiting::Waiting;
-use crate::packing::{Packer, Tick, Urgency};
+use crate::model::Priority;
+use crate::packing::{Packer, Tick};
 use crate::publisher::clock::Clock;
 use crate::publisher::schedule::{RetryWish, Wishes};
 use crate::publisher::timers::{Timer, Timers};
@@ -37,7 +38,7 @@ impl Work {
         self.flights.take_dropped(clock)
     }
 
-    /// Call this after a failure. If that was of an overtaken create, the other request decides on a pause.
+    /// Call this after a failure. If that was of an overtaken write, the other request decides on a pause.
     pub(super) fn drop_needless_pause(&mut self) {
         if self.flights.blocks() {
             self.timers.set(Timer::Pause, None);
@@ -45,15 +46,15 @@ impl Work {
     }
 
     /// `due` is the most pressing write that is due.
-    pub(super) fn wishes(&mut self, due: Option<Urgency>, now: Instant) -> Wishes {
-        let overtake_at = if due == Some(Urgency::Withdrawal) { self.flights.overtake(now) } else { None };
+    pub(super) fn wishes(&mut self, due: Option<Priority>, now: Instant) -> Wishes {
+        let overtake_at = due.and_then(|priority| self.flights.overtake(priority, now));
         self.timers.set(Timer::Overtake, overtake_at);
         let is_free = !self.flights.blocks() && !self.timers.is_set(Timer::Pause);
-        let line = due.or(self.recovery.wants_read().then_some(Urgency::Ordinary));
+        let line = due.or(self.recovery.wants_read().then_some(Priority::Addition));
         let only_retries = self.recovery.withdrawals_refused();
         let wants_retry = self.recovery.has_due_retry() || (only_retries && line.is_some());
         // A retry would put what was refused into the withdrawal's write.
-        let is_ready = is_free && (only_retries || line != Some(Urgency::Withdrawal));
+        let is_ready = is_free && (only_retries || !line.is_some_and(Priority::withdraws));
         Wishes {
             turn: if is_free && !only_retries { line } else { None },
             retry: wants_retry.then(|| RetryWish { handicap: self.recovery.handicap(), is_ready }),

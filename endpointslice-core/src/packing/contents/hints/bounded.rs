@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use crate::collections::Tally;
 use crate::model::{Demand, Endpoint, MaxOverload, Name, NoHints, PortNames, Ports, Slice};
 use crate::packing::contents::slices::{SliceId, Stored};
-use crate::zones::{Class, Layout, Optimum, Problem};
+use crate::zones::{Class, Layout, Optimum, Problem, Searches};
 
 /// How far above the bound an endpoint may be between the writes of several slices, before the gate is worth its write.
 const TOLERATED_EXCESS: f64 = 0.1;
@@ -132,7 +132,7 @@ impl BoundedHints {
     }
 
     /// Works out the best that hints can do. Returns whether every slice must be compared again.
-    pub(super) fn allocate(&mut self, demand: &Demand, bound: MaxOverload) -> bool {
+    pub(super) fn allocate(&mut self, demand: &Demand, bound: MaxOverload, searches: &Searches) -> bool {
         let gave_hints = self.problem().is_ok();
         let has_other_zones = self.take_demand(demand, bound);
         let serving =
@@ -144,7 +144,7 @@ impl BoundedHints {
         self.is_unsolvable = false;
         if let Ok(problem) = &self.problem {
             for (ports, group) in self.groups.iter_mut().filter(|(_, group)| group.optimum.is_none()) {
-                let optimum = Optimum::new(problem, &group.homes(problem));
+                let optimum = searches.optimum(problem, &group.homes(problem));
                 group.optimum =
                     if is_mixed && !ports.0.is_empty() { optimum.unshared(problem) } else { Some(optimum) };
                 group.goal = None;
@@ -195,6 +195,14 @@ impl BoundedHints {
             Ok(problem) if copy.is_ready() => problem.knows_hints_of(copy),
             _ => copy.for_zones().is_empty() && copy.for_nodes().is_empty(),
         }
+    }
+
+    /// Whether the stored hints would keep the bound under other demand from the same zones.
+    pub(super) fn hold_under(&self, demand: &Demand, bound: MaxOverload) -> bool {
+        let (Ok(old), Ok(new)) = (self.problem(), Problem::new(demand, bound)) else { return false };
+        old.zones() == new.zones()
+            && !self.has_excess()
+            && self.groups.values().all(|group| new.holds(&group.stored.published))
     }
 
     pub(super) fn has_excess(&self) -> bool {

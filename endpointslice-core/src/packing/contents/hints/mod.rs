@@ -7,6 +7,7 @@ mod bounded;
 
 use super::slices::{SliceId, Slices};
 use crate::model::{Endpoint, Hints, NoHints, Ports, Slice, Write};
+use crate::packing::rules::Rules;
 use crate::packing::tick::Tick;
 use auto::AutoHints;
 use bounded::BoundedHints;
@@ -70,10 +71,20 @@ impl SharedHints {
     }
 
     /// Works out what each zone is due. Returns whether every slice must be compared again.
-    pub(super) fn allocate(&mut self, hints: &Hints, ready: usize) -> bool {
-        match (&mut self.method, hints) {
+    pub(super) fn allocate(&mut self, rules: &Rules, ready: usize) -> bool {
+        match (&mut self.method, &rules.hints) {
             (Method::Auto(auto), Hints::Auto(zones)) => auto.allocate(zones, ready),
-            (Method::Bounded(bounded), Hints::Bounded(demand, bound)) => bounded.allocate(demand, *bound),
+            (Method::Bounded(bounded), Hints::Bounded(demand, bound)) => {
+                bounded.allocate(demand, *bound, &rules.searches)
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether the stored hints would keep their bound under other demand.
+    pub(crate) fn hold_under(&self, hints: &Hints) -> bool {
+        match (&self.method, hints) {
+            (Method::Bounded(bounded), Hints::Bounded(demand, bound)) => bounded.hold_under(demand, *bound),
             _ => false,
         }
     }
