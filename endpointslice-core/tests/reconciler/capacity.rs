@@ -146,7 +146,8 @@ fn random_pod(rng: &mut Rng, number: u32) -> Pod {
 fn change(world: &mut World, web: &mut Service, rng: &mut Rng, pods: u32) {
     let fresh = random_pod(rng, world.server.version as u32);
     let known = rng.choice(Vec::from_iter(world.server.pods().cloned()));
-    let is_published = |pod: &Pod| published(world).contains_key(&pod.ipv4.unwrap().into());
+    let is_published =
+        |pod: &Pod| published(world).values().any(|(it, _)| it.target().unwrap().name == pod.name);
     let other = |app: &str| if app == "web" { "next" } else { "web" };
     match (known, rng.u8(..40)) {
         (_, 0) => {

@@ -209,7 +209,8 @@ impl BoundedHints {
         self.problem().is_ok() && self.groups.values().any(|group| !group.surplus().is_empty())
     }
 
-    /// The first of the `right` slices whose rewrite comes nearer to the goal.
+    /// The first of the `right` slices whose rewrite comes nearer to the goal. A refused one is the last resort, and
+    /// waits for its retry.
     pub(super) fn find_relief<'a>(
         &self,
         right: impl Iterator<Item = (SliceId, &'a Stored)>,
@@ -217,19 +218,24 @@ impl BoundedHints {
     ) -> Option<SliceId> {
         let surplus: BTreeMap<&PortNames, Vec<Class>> =
             self.groups.iter().map(|(ports, group)| (ports, group.surplus())).collect();
-        for (id, stored) in right.filter(|(_, stored)| !stored.is_refused()) {
+        let mut refused = None;
+        for (id, stored) in right {
             let Some((ports, counts)) = self.slices.get(&id) else { continue };
             if surplus.get(ports).into_iter().flatten().any(|&class| counts.staying.count(class) > 0) {
                 let old = &stored.slice.endpoints;
                 let mut new = old.clone();
                 self.place_hints(Some(id), &ports.0, &mut new, old, is_alone);
                 // They are the same if the gate must stay.
-                if new != *old {
+                if new == *old {
+                    continue;
+                }
+                if !stored.is_refused() {
                     return Some(id);
                 }
+                refused.get_or_insert(id);
             }
         }
-        None
+        refused
     }
 
     /// Sets the hints of a slice about to be written. Those of its `previous` endpoints that it keeps come first, in order.
