@@ -19,6 +19,7 @@
 //! ```
 
 mod node;
+mod place;
 mod pod;
 mod publish;
 mod quantity;
@@ -28,8 +29,10 @@ mod selector_syntax;
 mod service;
 mod zone_settings;
 
+use crate::collections::Id;
 pub(crate) use node::ZoneTally;
 pub use node::{Drain, Node};
+pub use place::Place;
 pub use pod::Pod;
 pub use publish::Unpublished;
 pub(crate) use requirement::Operator;
@@ -39,3 +42,7 @@ pub use selector::Selector;
 pub use selector_syntax::SelectorError;
 pub use service::{Service, ServicePort, TargetPort};
 pub use zone_settings::{Clients, ZoneSettings, ZoneSettingsError};
+
+pub(crate) type ServiceId = Id<Service>;
+/// Stands for the Pods that one client selector matches, whichever Services name it.
+pub(crate) type ClientsId = Id<Clients>;

@@ -2,6 +2,7 @@
 
 mod address;
 mod demand;
+mod edit;
 mod effect;
 mod endpoint;
 mod hints;
@@ -20,6 +21,7 @@ mod write;
 pub(crate) use address::parse_ip;
 pub use address::{Address, AddressType};
 pub use demand::Demand;
+pub(crate) use edit::{Cause, Edit};
 pub use effect::Effect;
 pub(crate) use effect::{keeps_traffic, loses_readiness, loses_traffic};
 pub use endpoint::{Conditions, Endpoint, Target};

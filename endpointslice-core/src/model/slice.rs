@@ -32,6 +32,9 @@ pub struct Slice {
 }
 
 impl Slice {
+    /// The label that a headless Service's slices and Endpoints object carry.
+    pub const HEADLESS_LABEL: &str = "service.kubernetes.io/headless";
+
     /// The label that names a slice's Service.
     pub const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
     /// The label that names the controller in charge of a slice.

@@ -3,10 +3,10 @@
 use super::alteration::Alteration;
 use super::backlog::{Backlog, Due, Summary};
 use super::choice::{self, Choice, Moment, Precedent, Receipt};
-use super::contents::{Cause, Contents, SliceId, Writable};
+use super::contents::{Contents, SliceId, Writable};
 use super::rules::Rules;
 use super::tick::Tick;
-use crate::model::{AddressType, Endpoint, Ports, Slice};
+use crate::model::{AddressType, Cause, Endpoint, Ports, Slice};
 
 #[derive(Clone, Debug)]
 pub(super) struct Family {

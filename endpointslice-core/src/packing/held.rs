@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use super::contents::Cause;
 use super::families::Families;
 use super::rules::Rules;
 use super::survivors::Survivors;
 use super::tick::Tick;
-use crate::model::{Endpoint, Identity, Ports, Rejected, keeps_traffic, loses_traffic};
+use crate::model::{Cause, Endpoint, Identity, Ports, Rejected, keeps_traffic, loses_traffic};
 
 /// What the source wants of an endpoint that is held back.
 #[derive(Clone, Debug)]

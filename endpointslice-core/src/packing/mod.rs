@@ -30,7 +30,7 @@ mod waits;
 pub(crate) use alteration::Alteration;
 pub(crate) use backlog::Creates;
 pub(crate) use choice::Receipt;
-pub(crate) use contents::{Cause, Handle, Writable};
+pub(crate) use contents::{Handle, Writable};
 pub(crate) use naming::{Namer, scramble};
 pub(crate) use packer::Packer;
 pub(crate) use rules::Rules;

@@ -7,13 +7,13 @@ use hashbrown::HashSet;
 use super::alteration::Alteration;
 use super::backlog::{Creates, Due, Summary};
 use super::choice::{Moment, Order, Receipt};
-use super::contents::{Cause, Handle, Writable};
+use super::contents::{Handle, Writable};
 use super::families::Families;
 use super::held::HeldEndpoints;
 use super::naming::Namer;
 use super::rules::Rules;
 use super::tick::Tick;
-use crate::model::{AddressType, Endpoint, Hints, NoHints, Ports, Rejected, Slice, Verb, Write};
+use crate::model::{AddressType, Cause, Endpoint, Hints, NoHints, Ports, Rejected, Slice, Verb, Write};
 
 /// One owner's slices. Call [`Packer::refresh`] between changing and asking.
 #[derive(Clone, Debug, Default)]

@@ -5,11 +5,11 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::backlog::{Backlog, Capacity, Creates, Shortage};
-use super::contents::{Cause, Writable};
+use super::contents::Writable;
 use super::packer::Packer;
 use super::rules::Rules;
 use super::tick::Tick;
-use crate::model::{Conditions, Endpoint, Port, Ports, Verb, Write};
+use crate::model::{Cause, Conditions, Endpoint, Port, Ports, Verb, Write};
 
 fn backend(rng: &mut Rng, port_sets: u16) -> (Endpoint, Ports) {
     let conditions = if rng.u8(..4) == 0 { Conditions::NOT_READY } else { Conditions::READY };

@@ -8,8 +8,8 @@
 
 use hashbrown::HashMap;
 
-use super::ids::{ClientsId, GroupId, PodId, Selecting, ServiceId};
-use crate::cluster::{Operator, Requirement, Selector};
+use super::ids::{GroupId, PodId, Selecting};
+use crate::cluster::{ClientsId, Operator, Requirement, Selector, ServiceId};
 use crate::collections::{Arena, SortedSet};
 use crate::model::{Interner, Labels, Name};
 

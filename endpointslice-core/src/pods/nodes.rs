@@ -1,12 +1,11 @@
-//! Nodes, the Pods on each, the zones' shares of CPU, and which Nodes are drained.
+//! Nodes, and the Pods on each.
 
 use hashbrown::HashMap;
 
 use super::ids::PodId;
-use crate::cluster::{Node, ZoneTally};
-use crate::collections::{SortedSet, Tally};
-use crate::model::{Name, Zones};
-use crate::publisher::ListGeneration;
+use crate::cluster::{Node, Place};
+use crate::collections::{ListGeneration, SortedSet};
+use crate::model::Name;
 
 /// It lasts while the Node exists or a Pod names it.
 #[derive(Default)]
@@ -16,23 +15,9 @@ struct NodeRecord {
     seen: ListGeneration,
 }
 
-/// The Pods whose endpoints a Node's change concerns.
-#[derive(Default)]
-pub(super) struct Affected {
-    /// Their Node has come or gone, or is in another zone.
-    pub(super) moved: Vec<PodId>,
-    pub(super) by_drains: Vec<PodId>,
-}
-
 #[derive(Default)]
 pub(super) struct Nodes {
     by_name: HashMap<Name, NodeRecord>,
-    tally: ZoneTally,
-    tally_changed: bool,
-    /// As the Services that follow them know them.
-    zones: Zones,
-    /// How many Nodes have a taint that drains each zone.
-    drained_zones: Tally<Name>,
 }
 
 impl Nodes {
@@ -40,12 +25,18 @@ impl Nodes {
         self.by_name.get(name)?.node.as_ref()
     }
 
-    pub(super) fn is_drained(&self, node: &Node) -> bool {
-        node.drain.is_some() || node.zone.as_ref().is_some_and(|zone| self.drained_zones.get(zone) > 0)
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Node> {
+        self.by_name.values().flat_map(|record| &record.node)
     }
 
-    pub(super) fn drained_count(&self) -> usize {
-        self.by_name.values().flat_map(|record| &record.node).filter(|node| self.is_drained(node)).count()
+    pub(super) fn pods_in(&self, place: &Place) -> Vec<PodId> {
+        match place {
+            Place::Node(name) => self.pods_on(name).to_vec(),
+            Place::Zone(_) => {
+                let nodes = self.iter().filter(|node| place.holds(node));
+                nodes.flat_map(|node| self.pods_on(&node.name)).copied().collect()
+            }
+        }
     }
 
     pub(super) fn pods_on(&self, name: &Name) -> &[PodId] {
@@ -71,52 +62,13 @@ impl Nodes {
         }
     }
 
-    /// Sets or deletes a Node.
-    pub(super) fn set(&mut self, name: &Name, node: Option<Node>, seen: ListGeneration) -> Affected {
+    /// Sets or deletes a Node, and returns it as it was.
+    pub(super) fn set(&mut self, name: &Name, node: Option<Node>, seen: ListGeneration) -> Option<Node> {
         let record = self.by_name.entry(name.clone()).or_default();
         record.seen = seen;
-        let old = std::mem::replace(&mut record.node, node.clone());
-        let mut affected = Affected::default();
-        if old != node {
-            if old.as_ref().map(|it| &it.zone) != node.as_ref().map(|it| &it.zone) {
-                affected.moved = record.pods.to_vec();
-            } else if old.as_ref().map(|it| it.drain) != node.as_ref().map(|it| it.drain) {
-                affected.by_drains = record.pods.to_vec();
-            }
-            let drained_before = Vec::from_iter(self.drained_zones.keys().cloned());
-            if let Some(old) = &old {
-                self.tally.remove(old);
-                self.count_drain(old, -1);
-            }
-            if let Some(new) = &node {
-                self.tally.add(new);
-                self.count_drain(new, 1);
-            }
-            self.tally_changed = true;
-            affected.by_drains.extend(self.pods_whose_zone_flipped(&drained_before));
-            affected.by_drains.sort();
-        }
-        if node.is_none() {
-            self.drop_if_unused(name);
-        }
-        affected
-    }
-
-    fn count_drain(&mut self, node: &Node, sign: isize) {
-        if let Some(zone) = node.drained_zone() {
-            self.drained_zones.add(zone, sign);
-        }
-    }
-
-    /// The Pods in the zones whose drain has begun or ended.
-    fn pods_whose_zone_flipped(&self, drained_before: &[Name]) -> Vec<PodId> {
-        if self.drained_zones.keys().eq(drained_before) {
-            return Vec::new();
-        }
-        let has_flipped = |zone: &Name| drained_before.contains(zone) != (self.drained_zones.get(zone) > 0);
-        let is_concerned = |node: &Node| node.zone.as_ref().is_some_and(has_flipped);
-        let records = self.by_name.values().filter(|record| record.node.as_ref().is_some_and(is_concerned));
-        records.flat_map(|record| record.pods.iter().copied()).collect()
+        let old = std::mem::replace(&mut record.node, node);
+        self.drop_if_unused(name);
+        old
     }
 
     /// The Nodes that the list did not bring, in order.
@@ -127,20 +79,7 @@ impl Nodes {
         names
     }
 
-    pub(super) fn zones(&self) -> &Zones {
-        &self.zones
-    }
-
-    /// Works out the shares, once for any number of Node changes. Returns whether they are new.
-    pub(super) fn update_zones(&mut self) -> bool {
-        if !std::mem::take(&mut self.tally_changed) {
-            return false;
-        }
-        let old = std::mem::replace(&mut self.zones, self.tally.zones());
-        old != self.zones
-    }
-
     pub(super) fn is_empty(&self) -> bool {
-        self.by_name.is_empty() && self.zones == Zones::default()
+        self.by_name.is_empty()
     }
 }

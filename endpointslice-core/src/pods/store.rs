@@ -10,9 +10,8 @@ use super::ids::{GroupId, PodId};
 use super::label_index::Groups;
 use super::label_values::LabelValues;
 use crate::cluster::Pod;
-use crate::collections::Arena;
+use crate::collections::{Arena, ListGeneration};
 use crate::model::{Labels, Name, Ports, Uid};
-use crate::publisher::ListGeneration;
 
 /// A [`Pod`]. Its group has most of its labels.
 pub(super) struct PodRecord {
@@ -118,8 +117,8 @@ pub(super) struct PodStore {
 }
 
 impl PodStore {
-    pub(super) fn find(&self, pod: &Pod) -> Option<PodId> {
-        let key = (&pod.name, &pod.namespace);
+    pub(super) fn find(&self, namespace: &Name, name: &Name) -> Option<PodId> {
+        let key = (name, namespace);
         self.by_name.find(self.hasher.hash_one(key), |&id| self.records[id].key() == key).copied()
     }
 

@@ -10,9 +10,8 @@ use super::id::{SetId, SetRef};
 use super::notice::Notice;
 use super::progress::{Checkpoint, Progress};
 use super::request::{Outcome, Request, Room};
-use super::set::{Edit, Mode};
-use crate::model::{Endpoint, Identity, Ports, Rejected, RejectionReason, Slice};
-use crate::packing::Cause;
+use super::set::Mode;
+use crate::model::{Cause, Edit, Endpoint, Identity, Ports, Rejected, RejectionReason, Slice};
 use crate::set::{SettingsError, SliceSet};
 
 /// What a list or a watch of EndpointSlices says.

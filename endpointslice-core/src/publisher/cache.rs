@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 
 use super::id::SetIndex;
-use super::list::{List, ListGeneration};
+use crate::collections::{List, ListGeneration};
 use crate::model::{Name, Slice, Uid};
 use crate::packing::{Handle, Tick};
 

@@ -36,6 +36,8 @@ pub struct Config {
 }
 
 impl Config {
+    pub(crate) const OVERTAKE_AFTER: Duration = Duration::from_millis(100);
+
     /// The defaults, for the controller that calls itself `managed_by`.
     pub fn new(managed_by: impl Into<Name>) -> Self {
         Self {
@@ -47,7 +49,7 @@ impl Config {
             small_slices: true,
             request_rate: 20.0,
             seed: 0,
-            overtake_after: Some(Duration::from_millis(100)),
+            overtake_after: Some(Self::OVERTAKE_AFTER),
             sets_trigger_times: false,
         }
     }

@@ -7,17 +7,17 @@ use super::cache::{CacheEvent, Ownership, SliceCache, SliceKey, Update, key_of};
 use super::clock::Clock;
 use super::config::Config;
 use super::id::{SetId, SetIndex, SetKey, SetRef};
-use super::list::ListGeneration;
 use super::notice::Notice;
 use super::progress::{Checkpoint, Progress};
 use super::quotas::FullQuotas;
 use super::request::{Outcome, Request, Room};
 use super::schedule::Schedule;
-use super::set::{Edit, Flight, Job, Mode, SentWrite, SetState};
+use super::set::{Flight, Job, Mode, SentWrite, SetState};
 use super::sets::Sets;
 use super::size;
 use super::step::Step;
-use crate::model::{Hints, Interner, Labels, Name, Priority, Slice, Verb, Write};
+use crate::collections::ListGeneration;
+use crate::model::{Edit, Hints, Interner, Labels, Name, Priority, Slice, Verb, Write};
 use crate::packing::{Alteration, Namer, Packer, Rules, Tick, scramble};
 use crate::set::Scheme;
 use crate::zones::Searches;
@@ -561,13 +561,7 @@ impl Engine {
         self.schedule.queued()
     }
 
-    /// The age of the oldest change that is not yet written.
-    pub(crate) fn oldest_waiting(&self) -> Duration {
-        let oldest = self.sets.iter().filter_map(SetState::waiting_since).min();
-        oldest.map_or(Duration::ZERO, |since| self.clock.age(since))
-    }
-
-    /// The same for one set.
+    /// The age of a set's oldest change that is not yet written.
     pub(crate) fn waiting(&self, id: SetId) -> Duration {
         self.sets[id.index].waiting_since().map_or(Duration::ZERO, |since| self.clock.age(since))
     }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::model::Name;
-use crate::{pods, publisher};
+use crate::publisher;
 
 /// A [`Reconciler`](super::Reconciler)'s settings. The defaults are the program's.
 #[derive(Clone, Debug)]
@@ -55,7 +55,7 @@ impl Default for Config {
             request_rate: f64::INFINITY,
             delete_orphaned: false,
             seed: 0,
-            overtake_after: Some(Duration::from_millis(100)),
+            overtake_after: Some(publisher::Config::OVERTAKE_AFTER),
             services: Services::All,
         }
     }
@@ -73,17 +73,6 @@ impl Config {
             overtake_after: self.overtake_after,
             sets_trigger_times: true,
             ..defaults
-        }
-    }
-
-    pub(super) fn for_pods(&self) -> pods::Config {
-        let Self { managed_by, max_endpoints, pack_slices, delete_orphaned, .. } = self.clone();
-        pods::Config {
-            managed_by,
-            max_endpoints,
-            pack_slices,
-            delete_orphaned,
-            annotated_only: self.services == Services::Annotated,
         }
     }
 }

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use crate::cluster::Service;
+use crate::cluster::{SelectorError, Service, Unpublished, ZoneSettingsError};
 use crate::model::{Name, Rejected, Uid};
-use crate::pods::Finding;
 use crate::publisher::{self, SetRef};
 
 /// Names a Service. It displays as `namespace/name`.
@@ -25,6 +24,25 @@ pub struct Notice {
     pub service: ServiceRef,
     /// What happened.
     pub finding: Finding,
+}
+
+/// What a [`Notice`] says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Finding {
+    /// The Pod of this name has an address but cannot be published.
+    PodLeftOut(Name, Unpublished),
+    /// `spec.trafficDistribution` has this unknown value, which gives no hints.
+    UnknownTrafficDistribution(Name),
+    /// The selector in its annotation has this fault, so its slices stay as they are.
+    InvalidSelector(SelectorError),
+    /// It has `spec.selector`, so the selector in its annotation is ignored.
+    AnnotationOverruled,
+    /// Its annotations about zones have this fault, so it gets the hints that it would without them.
+    InvalidZoneSettings(ZoneSettingsError),
+    /// Fewer than half of its ready endpoints would remain, so those on drained Nodes keep their traffic.
+    DrainRefused,
+    /// Something about its slices. An endpoint that is left out comes as [`Finding::PodLeftOut`].
+    Slices(publisher::Finding),
 }
 
 impl fmt::Display for ServiceRef {

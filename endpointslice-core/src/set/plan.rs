@@ -5,8 +5,8 @@ use hashbrown::{HashMap, HashSet};
 
 use super::refusals::Refusals;
 use super::settings::SliceSet;
-use crate::model::{Endpoint, Identity, Name, Ports, Rejected, RejectionReason, Slice, Write};
-use crate::packing::{Cause, Creates, Namer, Packer, Rules, Tick, Writable, scramble};
+use crate::model::{Cause, Endpoint, Identity, Name, Ports, Rejected, RejectionReason, Slice, Write};
+use crate::packing::{Creates, Namer, Packer, Rules, Tick, Writable, scramble};
 
 /// The writes that bring a set of slices to the desired endpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use endpointslice_core::cluster::{Selector, SelectorError, Service};
 use endpointslice_core::publisher::Finding as SlicesFinding;
-use endpointslice_core::reconciler::{Finding, Object, ServiceRef, Services, TakeOver};
+use endpointslice_core::reconciler::{Finding, Object, ServiceRef, Services, Signal, TakeOver};
 use endpointslice_core::{Labels, Verb};
 
 use crate::objects::{labels, pod, service, unready, with};
@@ -23,7 +23,7 @@ fn beside(delete_orphaned: bool) -> World {
 }
 
 fn web(world: &mut World) -> ServiceRef {
-    std::iter::from_fn(|| world.reconciler.poll_notice()).next().unwrap().service
+    world.reconciler.poll_signal().unwrap().0
 }
 
 #[test]
@@ -104,13 +104,13 @@ fn changes_to_an_annotated_services_endpoints_are_told_with_whether_they_withdra
     world.service(annotated(Some("app=web")));
     world.settle();
     let mut told = |change: fn(&mut World)| {
-        world.findings.clear();
+        while world.reconciler.poll_signal().is_some() {}
         change(&mut world);
         world.settle();
-        world.findings.iter().find_map(|finding| match finding {
-            Finding::EndpointsChanged(priority) => Some(priority.withdraws()),
+        match world.reconciler.poll_signal() {
+            Some((_, Signal::EndpointsChanged(priority))) => Some(priority.withdraws()),
             _ => None,
-        })
+        }
     };
     assert_eq!(told(|world| world.pod(unready(pod("web", 3)))), Some(false));
     assert_eq!(told(|world| [unready(pod("web", 0)), pod("web", 3)].map(|it| world.pod(it))[0]), Some(true));

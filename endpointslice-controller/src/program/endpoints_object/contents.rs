@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use endpointslice_core::cluster::Service;
-use endpointslice_core::{Endpoint, Port, Ports};
+use endpointslice_core::{Endpoint, Port, Ports, Slice};
 use k8s_openapi::api::core::v1::{EndpointAddress, EndpointPort, EndpointSubset, ObjectReference};
 
-const HEADLESS_LABEL: &str = "service.kubernetes.io/headless";
 const MOST_ADDRESSES: usize = 1000;
 
 #[derive(Default)]
@@ -35,9 +34,9 @@ impl Contents {
         });
         let mut labels: BTreeMap<String, String> =
             service.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
-        labels.remove(HEADLESS_LABEL);
+        labels.remove(Slice::HEADLESS_LABEL);
         if service.headless {
-            labels.insert(HEADLESS_LABEL.into(), String::new());
+            labels.insert(Slice::HEADLESS_LABEL.into(), String::new());
         }
         let mut subsets = subsets(service, endpoints);
         let is_truncated = truncate(&mut subsets);

@@ -5,9 +5,6 @@ use std::collections::{BTreeMap, HashSet};
 use endpointslice_core::cluster::{Service, ServicePort};
 use endpointslice_core::{AddressType, Endpoint, Name, Slice};
 
-/// kube-proxy does not watch the slices that have this.
-const HEADLESS_LABEL: &str = "service.kubernetes.io/headless";
-
 /// An address and a port that get traffic.
 #[derive(Clone, Copy)]
 pub struct Backend<'a> {
@@ -39,7 +36,7 @@ pub fn routes<'a>(service: &'a Service, slices: &'a [Slice]) -> Vec<Route<'a>> {
             continue;
         }
         for port in &service.ports {
-            let watched = slices.clone().filter(|slice| slice.labels.get(HEADLESS_LABEL).is_none());
+            let watched = slices.clone().filter(|slice| slice.labels.get(Slice::HEADLESS_LABEL).is_none());
             let numbered = watched.filter_map(|slice| Some((slice, number_of(port, slice)?)));
             let all = numbered.flat_map(|(slice, number)| backends_of(slice, Some(number)));
             let mut backends =

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use endpointslice_core::publisher;
 use endpointslice_core::reconciler::{
-    Action, Finding, Outcome, Reconciler, Request, Room, ServiceRef, TakeOver,
+    Action, Finding, Outcome, Reconciler, Request, Room, ServiceRef, Signal, TakeOver,
 };
 use tokio::sync::mpsc;
 
@@ -173,18 +173,20 @@ impl Machine for Controller {
     }
 
     fn flush(&mut self, now: Instant) -> Option<Instant> {
-        while let Some(notice) = self.reconciler.poll_notice() {
-            match notice.finding {
-                Finding::SelectsByAnnotation => {
-                    self.cue(Cue::ServiceChanged(notice.service.clone()));
-                    if self.reconciler.poll_take_over(now, &notice.service) == TakeOver::Done {
-                        self.cue(Cue::SlicesWritten(notice.service));
+        while let Some((service, signal)) = self.reconciler.poll_signal() {
+            match signal {
+                Signal::ServiceChanged => {
+                    self.cue(Cue::ServiceChanged(service.clone()));
+                    if self.reconciler.poll_take_over(now, &service) == TakeOver::Done {
+                        self.cue(Cue::SlicesWritten(service));
                     }
                 }
-                Finding::EndpointsChanged(_) if !self.leading => {}
-                Finding::EndpointsChanged(priority) => {
-                    self.cue(Cue::EndpointsChanged { service: notice.service, priority })
-                }
+                Signal::EndpointsChanged(_) if !self.leading => {}
+                Signal::EndpointsChanged(priority) => self.cue(Cue::EndpointsChanged { service, priority }),
+            }
+        }
+        while let Some(notice) = self.reconciler.poll_notice() {
+            match notice.finding {
                 Finding::Slices(publisher::Finding::Synced { writes, added, removed }) => {
                     let service = self.reconciler.endpoints(&notice.service).map(|(service, _)| service);
                     let distribution = service.and_then(|it| it.effective_distribution()).map_or("", |it| it);

@@ -107,11 +107,7 @@ impl Reporter {
                 let message = "The endpoints on drained Nodes keep their traffic, because fewer than half of the ready ones would remain";
                 self.event(&service, Reason::DrainRefused, message);
             }
-            Finding::InvalidSelector(_)
-            | Finding::InvalidZoneSettings(_)
-            | Finding::AnnotationOverruled
-            | Finding::SelectsByAnnotation
-            | Finding::EndpointsChanged(_) => {}
+            Finding::InvalidSelector(_) | Finding::InvalidZoneSettings(_) | Finding::AnnotationOverruled => {}
         }
     }
 

@@ -8,17 +8,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::copies::Copies;
 use super::slices::SliceId;
 use crate::collections::Tally;
-use crate::model::{Endpoint, Ports, Priority, loses_readiness, loses_traffic};
-
-/// What is behind the last change to a backend, where its conditions do not tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
-    Ordinary,
-    /// A drain has begun or ended.
-    Drain,
-    /// It is retracted because it has gone, and not because it is wanted no more.
-    Failure,
-}
+use crate::model::{Cause, Endpoint, Ports, Priority, loses_readiness, loses_traffic};
 
 /// One backend that is desired, published, or both.
 #[derive(Clone, Debug)]

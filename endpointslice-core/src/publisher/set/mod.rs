@@ -15,5 +15,5 @@ mod waiting;
 mod work;
 
 pub(super) use flights::{Flight, Job, SentWrite};
+pub(crate) use state::Mode;
 pub(super) use state::SetState;
-pub(crate) use state::{Edit, Mode};

@@ -11,8 +11,8 @@ use super::reported::Reported;
 use super::rewrites;
 use super::triggers::{self, FirstSlices};
 use super::work::Work;
-use crate::model::{Endpoint, Hints, Labels, Name, Ports, Priority, Slice, Uid, Verb, Write};
-use crate::packing::{Alteration, Cause, Creates, Handle, Namer, Packer, Rules, Tick};
+use crate::model::{Edit, Hints, Labels, Name, Priority, Slice, Uid, Verb, Write};
+use crate::packing::{Alteration, Creates, Handle, Namer, Packer, Rules, Tick};
 use crate::publisher::cache::{CacheEvent, SliceCache, SliceKey, key_of};
 use crate::publisher::clock::Clock;
 use crate::publisher::id::{SetId, SetKey, SetRef};
@@ -40,13 +40,6 @@ pub(crate) enum Mode {
     Ending,
     /// Its slices are deleted, and then it is undeclared.
     Removing,
-}
-
-/// One change to a set's endpoints.
-pub(crate) enum Edit {
-    /// Adds an endpoint, or replaces the same backend.
-    Put(Endpoint, Ports, Cause),
-    Remove(Endpoint, Cause),
 }
 
 pub(crate) struct SetState {

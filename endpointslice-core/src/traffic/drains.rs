@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashSet;
 
-use super::ids::ServiceId;
+use crate::cluster::ServiceId;
 use crate::collections::Queue;
-use crate::model::{AddressType, Conditions, Endpoint, Identity, PortNames, Ports};
-use crate::packing::{Cause, Packer};
-use crate::publisher::{Edit, When};
+use crate::model::{AddressType, Cause, Conditions, Edit, Endpoint, Identity, PortNames, Ports};
+use crate::packing::Packer;
+use crate::publisher::When;
 
 /// The ready endpoints among which the same clients choose.
 #[derive(Default)]
@@ -69,14 +69,14 @@ impl ServiceDrain {
 }
 
 /// What the rule of half makes of a Service's changes.
-pub(super) struct Ruling {
-    pub(super) edits: Vec<Edit>,
+pub(crate) struct Ruling {
+    pub(crate) edits: Vec<Edit>,
     /// Whether the drain is refused, if that is news.
-    pub(super) is_refused: Option<bool>,
+    pub(crate) is_refused: Option<bool>,
 }
 
 #[derive(Default)]
-pub(super) struct Drains {
+pub(crate) struct Drains {
     by_service: BTreeMap<ServiceId, ServiceDrain>,
     /// The Services to rule on, and when what follows is due.
     changed: BTreeMap<ServiceId, When>,
@@ -90,7 +90,7 @@ fn drained(endpoint: &Endpoint) -> Endpoint {
 
 impl Drains {
     /// Takes note of an edit to a Service whose endpoints `packer` has, and returns it as the drain has it.
-    pub(super) fn pass(
+    pub(crate) fn pass(
         &mut self,
         id: ServiceId,
         edit: Edit,
@@ -121,7 +121,7 @@ impl Drains {
     }
 
     /// Rules on the next Service that has changed. That is done once for any number of edits.
-    pub(super) fn rule_on_next(&mut self) -> Option<(ServiceId, When, Ruling)> {
+    pub(crate) fn rule_on_next(&mut self) -> Option<(ServiceId, When, Ruling)> {
         let (id, when) = self.changed.pop_first()?;
         let drain = self.by_service.entry(id).or_default();
         let mut edits = Vec::new();
@@ -146,36 +146,35 @@ impl Drains {
         Some((id, when, Ruling { edits, is_refused: is_news.then_some(is_refused) }))
     }
 
-    pub(super) fn note_stale(&mut self, id: ServiceId) {
+    pub(crate) fn note_stale(&mut self, id: ServiceId) {
         self.stale.push(id);
     }
 
-    pub(super) fn pop_stale(&mut self) -> Option<ServiceId> {
+    pub(crate) fn pop_stale(&mut self) -> Option<ServiceId> {
         self.stale.pop()
     }
 
-    pub(super) fn has_stale(&self) -> bool {
+    pub(crate) fn has_stale(&self) -> bool {
         !self.stale.is_empty()
     }
 
-    pub(super) fn forget(&mut self, id: ServiceId) {
+    pub(crate) fn forget(&mut self, id: ServiceId) {
         self.stale.remove(id);
         self.by_service.remove(&id);
         self.changed.remove(&id);
     }
 
     /// Whether this backend's Pod is ready, and on a drained Node.
-    pub(super) fn concerns(&self, id: ServiceId, endpoint: &Endpoint) -> bool {
+    pub(crate) fn concerns(&self, id: ServiceId, endpoint: &Endpoint) -> bool {
         let mut groups = self.by_service.get(&id).into_iter().flat_map(|drain| drain.groups.values());
         groups.any(|group| group.on_drained_nodes.contains_key(&Identity(endpoint.clone())))
     }
 
-    /// How many Services keep endpoints on drained Nodes.
-    pub(super) fn refused(&self) -> usize {
-        self.by_service.values().filter(|drain| drain.is_refused).count()
+    pub(crate) fn is_refused(&self, id: ServiceId) -> bool {
+        self.by_service.get(&id).is_some_and(|drain| drain.is_refused)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.by_service.is_empty() && self.changed.is_empty()
     }
 }

@@ -33,7 +33,7 @@ impl List {
         self.generation
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.open
     }
 

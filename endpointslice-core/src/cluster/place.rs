@@ -1,0 +1,32 @@
+use std::fmt;
+
+use super::Node;
+use crate::model::Name;
+
+/// A zone or a Node, as a drain names it. It displays as `zone NAME` or `Node NAME`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Place {
+    /// Every Node with this zone label.
+    Zone(Name),
+    /// The Node of this name.
+    Node(Name),
+}
+
+impl Place {
+    /// Whether the Node is this place, or lies in it.
+    pub fn holds(&self, node: &Node) -> bool {
+        match self {
+            Self::Zone(zone) => node.zone.as_ref() == Some(zone),
+            Self::Node(name) => node.name == *name,
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Zone(name) => write!(f, "zone {name}"),
+            Self::Node(name) => write!(f, "Node {name}"),
+        }
+    }
+}

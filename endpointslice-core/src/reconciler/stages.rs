@@ -1,0 +1,375 @@
+//! Joins the three stages. What `pods` selects goes through `traffic` to the `publisher`.
+
+use std::time::Instant;
+
+use hashbrown::HashMap;
+
+use super::config::Config;
+use super::notice::{Finding, Notice, ServiceRef};
+use super::signal::{Signal, Signals};
+use super::standing::{self, Standing};
+use super::warnings::{Topic, Warnings};
+use super::{Kind, Object};
+use crate::cluster::{Node, Service, ServiceId};
+use crate::model::{Edit, Endpoint, Hints, Labels, Name, Priority};
+use crate::pods::{self, Change, Selected, Selection};
+use crate::publisher::{Checkpoint, Engine, SetId, When};
+use crate::traffic::{Demands, Drains, Places};
+
+/// A Service's place in the publisher.
+#[derive(Clone, Copy)]
+pub(super) struct Declared {
+    pub(super) set: SetId,
+    pub(super) standing: Standing,
+    pub(super) since: Checkpoint,
+}
+
+pub(super) struct Stages {
+    config: Config,
+    pods: Selection,
+    places: Places,
+    drains: Drains,
+    demands: Demands,
+    publisher: Engine,
+    declared: HashMap<ServiceId, Declared>,
+    warnings: Warnings,
+    signals: Signals,
+}
+
+impl Stages {
+    pub(super) fn new(config: Config, mut publisher: Engine) -> Self {
+        publisher.await_source(true);
+        Self {
+            config,
+            publisher,
+            pods: Selection::default(),
+            places: Places::default(),
+            drains: Drains::default(),
+            demands: Demands::default(),
+            declared: HashMap::new(),
+            warnings: Warnings::default(),
+            signals: Signals::default(),
+        }
+    }
+
+    // Inputs
+
+    pub(super) fn start_list(&mut self, kind: Kind) {
+        match kind {
+            Kind::Pod => self.pods.start_pod_list(),
+            Kind::Service => self.pods.start_service_list(),
+            Kind::Node => self.pods.start_node_list(),
+            Kind::Slice => self.publisher.start_list(),
+        }
+    }
+
+    pub(super) fn end_list(&mut self, kind: Kind, resource_version: u64) {
+        let was_synced = self.publisher.is_synced();
+        match kind {
+            Kind::Pod => {
+                self.pods.end_pod_list(self.publisher.interner());
+                self.pass_on(When::Delayed);
+            }
+            Kind::Service => self.pods.end_service_list().into_iter().for_each(|id| self.delete_service(id)),
+            Kind::Node => self.pods.end_node_list().iter().for_each(|name| self.set_node(name, None)),
+            Kind::Slice => self.publisher.end_list(resource_version),
+        }
+        self.publisher.await_source(!self.pods.is_complete());
+        if self.publisher.is_synced() && !was_synced {
+            self.start_serving();
+        }
+    }
+
+    /// No Service may be written as it was seen before the lists were complete.
+    fn start_serving(&mut self) {
+        for id in self.demands.start_anew() {
+            self.publisher.set_hints(self.declared[&id].set, self.hints(id));
+        }
+        while let Some(id) = self.drains.pop_stale() {
+            self.reselect(id);
+        }
+    }
+
+    pub(super) fn roll_back(&mut self) {
+        self.pods.roll_back();
+        self.publisher.roll_back();
+        self.publisher.await_source(true);
+    }
+
+    pub(super) fn put(&mut self, object: Object) {
+        match object {
+            Object::Pod(pod) => {
+                self.pods.put_pod(pod, self.publisher.interner());
+                self.pass_on(When::Delayed);
+            }
+            Object::Service(service) => self.put_service(service),
+            Object::Node(mut node) => {
+                for name in [&mut node.name].into_iter().chain(&mut node.zone) {
+                    self.publisher.interner().share(name);
+                }
+                self.set_node(&node.name.clone(), Some(node));
+            }
+            Object::Slice(slice) => self.publisher.put_slice(slice),
+        }
+    }
+
+    pub(super) fn delete(&mut self, object: &Object) {
+        match object {
+            Object::Pod(pod) => {
+                self.pods.delete_pod(pod, self.publisher.interner());
+                self.pass_on(When::Delayed);
+            }
+            Object::Service(service) => {
+                if let Some(id) = self.pods.find_service(&service.namespace, &service.name) {
+                    self.delete_service(id);
+                }
+            }
+            Object::Node(node) => self.set_node(&node.name, None),
+            Object::Slice(slice) => self.publisher.delete_slice(slice),
+        }
+    }
+
+    fn put_service(&mut self, mut service: Service) {
+        let known = self.pods.find_service(&service.namespace, &service.name);
+        if let Some(id) = known.filter(|&id| *self.pods.service(id) == service) {
+            // It has changed in a field that we do not keep.
+            if self.pods.note_seen(id) {
+                self.publisher.note_owner_changed(self.declared[&id].set);
+            }
+            return;
+        }
+        let untold = known.map(|id| self.warnings.cancel_all(id)).unwrap_or_default();
+        let old = known.and_then(|id| self.take_service(id));
+        let was_ours = old
+            .as_ref()
+            .is_some_and(|(old, it)| it.standing != Standing::Upstreams && old.uid == service.uid);
+        let standing = Standing::of(&service, was_ours, &self.config);
+        if standing == Standing::Upstreams && service.annotated_selector().is_none() {
+            if let Some((_, declared)) = old {
+                self.publisher.undeclare(declared.set);
+            }
+            return;
+        }
+        let mut told = old.as_ref().map(|(old, it)| it.standing.faults(old)).unwrap_or_default();
+        told.retain(|fault| !untold.contains(fault));
+        let faults = standing.faults(&service);
+        pods::compact(&mut service, self.publisher.interner());
+        let selected_before = old.filter(|(_, it)| it.standing == Standing::Served).map(|(old, _)| old);
+        let id = self.declare(service, standing, selected_before.as_ref());
+        for (topic, fault) in faults.into_iter().filter(|it| !told.contains(it)) {
+            self.warnings.set(id, topic, Some(fault));
+        }
+    }
+
+    fn declare(&mut self, service: Service, standing: Standing, old: Option<&Service>) -> ServiceId {
+        let rules = standing::rules(&service, &self.config, self.demands.zones(), self.publisher.interner());
+        let set = self.publisher.declare(rules, Labels::default(), standing.mode(&service), service.created);
+        let id = self.pods.add_service(service, standing == Standing::Served, old, self.publisher.interner());
+        self.declared.insert(id, Declared { set, standing, since: self.publisher.checkpoint() });
+        self.pass_on(When::Now);
+        if standing == Standing::Served {
+            self.demands.add(id, self.pods.service(id), self.pods.clients_of(id));
+            self.publisher.set_hints(set, self.hints(id));
+            self.signal(id, Signal::ServiceChanged);
+        }
+        id
+    }
+
+    /// Its slices are the garbage collector's.
+    fn delete_service(&mut self, id: ServiceId) {
+        if let Some((_, declared)) = self.take_service(id) {
+            self.publisher.undeclare(declared.set);
+        }
+    }
+
+    fn take_service(&mut self, id: ServiceId) -> Option<(Service, Declared)> {
+        self.demands.remove(id, self.pods.clients_of(id));
+        self.drains.forget(id);
+        self.warnings.cancel_all(id);
+        self.signals.remove(id);
+        Some((self.pods.remove_service(id), self.declared.remove(&id)?))
+    }
+
+    fn set_node(&mut self, name: &Name, node: Option<Node>) {
+        let old = self.pods.set_node(name, node.clone());
+        if old == node {
+            return;
+        }
+        self.publisher.interner().note_dropped();
+        self.demands.set_node(old.as_ref(), node.as_ref());
+        for id in self.pods.services_in(&self.places.set_node(old.as_ref(), node.as_ref())) {
+            self.drains.note_stale(id);
+        }
+        self.pass_on(When::Now);
+    }
+
+    // From stage to stage
+
+    fn pass_on(&mut self, when: When) {
+        for change in self.pods.take_changes() {
+            match change {
+                Change::Selected(selected) => self.publish(selected, when),
+                Change::Client { clients, zone, sign } => self.demands.count_client(clients, &zone, sign),
+            }
+        }
+    }
+
+    fn reselect(&mut self, id: ServiceId) {
+        for selected in Vec::from_iter(self.pods.selected_by(id)) {
+            self.publish(selected, When::Now);
+        }
+    }
+
+    fn publish(&mut self, selected: Selected, when: When) {
+        let Selected { service: id, pod, mut edits, left_out, trigger } = selected;
+        let (service, set) = (self.pods.service(id), self.declared[&id].set);
+        for edit in &mut edits {
+            let is_drained = service.is_drainable()
+                && self.places.is_drained(edit.endpoint().node(), edit.endpoint().zone());
+            *edit = self.drains.pass(id, edit.clone(), is_drained, when, self.publisher.packer(set));
+        }
+        let is_ready = |publisher: &Engine| {
+            edits.first().is_some_and(|it| publisher.packer(set).wants_ready(it.endpoint()))
+        };
+        let was_ready = service.is_annotated() && is_ready(&self.publisher);
+        let trigger = trigger.filter(|_| self.publisher.is_synced());
+        if self.publisher.apply(set, edits.iter().cloned(), trigger, when) && service.is_annotated() {
+            self.signals.add(id, Signal::of(&edits, was_ready, is_ready(&self.publisher)));
+        }
+        self.warnings.set(id, Topic::Pod(pod.clone()), left_out.map(|why| Finding::PodLeftOut(pod, why)));
+    }
+
+    fn signal(&mut self, id: ServiceId, signal: Signal) {
+        if self.pods.service(id).is_annotated() {
+            self.signals.add(id, signal);
+        }
+    }
+
+    fn hints(&self, id: ServiceId) -> Hints {
+        self.demands.hints(self.pods.service(id), self.pods.clients_of(id))
+    }
+
+    // Work that waits
+
+    /// Takes a step through the work that waits, and lets the publisher settle.
+    pub(super) fn settle(&mut self, now: Instant) {
+        if self.publisher.is_synced() {
+            self.publisher.advance(now);
+            self.demands.update(now);
+            self.follow_drains(now);
+            self.follow_demand(now);
+        }
+        self.publisher.settle(now);
+        if self.publisher.has_no_sets() && self.pods.has_no_pods() {
+            self.publisher.interner().sweep(true);
+        }
+    }
+
+    fn follow_drains(&mut self, now: Instant) {
+        while self.publisher.has_time()
+            && let Some(id) = self.drains.pop_stale()
+        {
+            self.reselect(id);
+            self.publisher.spend_time_on(self.declared[&id].set);
+        }
+        while let Some((id, when, ruling)) = self.drains.rule_on_next() {
+            let is_forced_end =
+                ruling.edits.iter().any(|edit| matches!(edit, Edit::Put(.., crate::model::Cause::Ordinary)));
+            self.publisher.advance(now);
+            if self.publisher.apply(self.declared[&id].set, ruling.edits, None, when) {
+                self.signal(
+                    id,
+                    Signal::EndpointsChanged(if is_forced_end {
+                        Priority::Addition
+                    } else {
+                        Priority::Drain
+                    }),
+                );
+            }
+            if let Some(is_refused) = ruling.is_refused {
+                self.warnings.set(id, Topic::Drain, is_refused.then_some(Finding::DrainRefused));
+            }
+        }
+    }
+
+    fn follow_demand(&mut self, now: Instant) {
+        while self.publisher.has_time()
+            && let Some(id) = self.demands.pop_stale()
+        {
+            let (set, hints) = (self.declared[&id].set, self.hints(id));
+            if !self.demands.is_provisional(self.pods.clients_of(id))
+                || !self.publisher.packer(set).hints_hold_under(&hints)
+            {
+                self.publisher.advance(now);
+                self.publisher.shift_hints(set, hints);
+                self.publisher.spend_time_on(set);
+            }
+        }
+    }
+
+    /// When there is more to do, even with no input.
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        if !self.publisher.is_synced() {
+            return None;
+        }
+        let step = (self.drains.has_stale() || self.demands.has_stale()).then(|| self.publisher.next_step());
+        [step, self.demands.next_deadline(), self.publisher.next_deadline()].into_iter().flatten().min()
+    }
+
+    // Outputs
+
+    /// None of ours comes before the lists are complete, since a Pod may be listed before its Node.
+    pub(super) fn next_notice(&mut self) -> Option<Notice> {
+        if self.publisher.is_synced()
+            && let Some((id, finding)) = self.warnings.pop()
+        {
+            return Some(Notice { service: self.pods.service(id).into(), finding });
+        }
+        self.publisher.next_notice().map(Notice::from)
+    }
+
+    pub(super) fn next_signal(&mut self) -> Option<(ServiceRef, Signal)> {
+        let (id, signal) = if self.publisher.is_synced() { self.signals.pop()? } else { return None };
+        Some((self.pods.service(id).into(), signal))
+    }
+
+    pub(super) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(super) fn pods(&self) -> &Selection {
+        &self.pods
+    }
+
+    pub(super) fn publisher(&self) -> &Engine {
+        &self.publisher
+    }
+
+    pub(super) fn publisher_mut(&mut self) -> &mut Engine {
+        &mut self.publisher
+    }
+
+    pub(super) fn declared(&self, id: ServiceId) -> Declared {
+        self.declared[&id]
+    }
+
+    pub(super) fn left_out(&self, id: ServiceId) -> usize {
+        self.warnings.left_out(id)
+    }
+
+    pub(super) fn is_drained(&self, id: ServiceId, endpoint: &Endpoint) -> bool {
+        !endpoint.is_ready() && self.drains.concerns(id, endpoint)
+    }
+
+    pub(super) fn is_drain_refused(&self, id: ServiceId) -> bool {
+        self.drains.is_refused(id)
+    }
+
+    pub(super) fn drained_nodes(&self) -> usize {
+        self.pods.nodes().filter(|node| self.places.is_drained(Some(&node.name), node.zone.as_ref())).count()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.pods.is_empty() && self.demands.is_empty() && self.drains.is_empty() && self.publisher.is_empty()
+    }
+}

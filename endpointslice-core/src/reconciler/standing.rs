@@ -1,0 +1,103 @@
+//! What we do about a Service, and the rules that it sets for its slices.
+
+use super::config::{Config, Services};
+use super::notice::Finding;
+use super::warnings::Topic;
+use crate::cluster::Service;
+use crate::model::{Interner, Name, OwnerReference, Slice, Zones};
+use crate::packing::Rules;
+use crate::publisher::Mode;
+
+/// What a reconciler does about a Service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It keeps the Service's slices to the Pods that it selects.
+    Served,
+    /// The Service selects nothing, and its slices are deleted.
+    Orphaned,
+    /// Its selector annotation is faulty, so its slices stay as they are.
+    Frozen,
+    /// It has no selector, so its slices stay as they are.
+    Selectorless,
+    /// It is left to kube-controller-manager.
+    Upstreams,
+}
+
+impl Standing {
+    /// A Service that loses its annotation stays ours until it gets `spec.selector`, as one that loses a selector does.
+    pub(super) fn of(service: &Service, was_ours: bool, config: &Config) -> Self {
+        let is_ours = config.services == Services::All
+            || service.is_annotated()
+            || (was_ours && service.selector.is_empty());
+        if !is_ours {
+            Self::Upstreams
+        } else if service.selects_pods() {
+            Self::Served
+        } else if service.external_name {
+            Self::Orphaned
+        } else if service.is_annotated() {
+            Self::Frozen
+        } else if config.delete_orphaned {
+            Self::Orphaned
+        } else {
+            Self::Selectorless
+        }
+    }
+
+    pub(super) fn mode(self, service: &Service) -> Mode {
+        match self {
+            Self::Served | Self::Orphaned if service.deleting => Mode::Ending,
+            Self::Served | Self::Orphaned => Mode::Publishing,
+            Self::Frozen | Self::Upstreams => Mode::Watching,
+            Self::Selectorless => Mode::Frozen,
+        }
+    }
+
+    /// What is wrong with the Service itself.
+    pub(super) fn faults(self, service: &Service) -> Vec<(Topic, Finding)> {
+        let mut faults = Vec::new();
+        match service.annotated_selector() {
+            Some(_) if !service.is_annotated() => {
+                faults.push((Topic::Annotation, Finding::AnnotationOverruled))
+            }
+            Some(Err(error)) => faults.push((Topic::Annotation, Finding::InvalidSelector(error.clone()))),
+            Some(Ok(_)) | None => {}
+        }
+        if self != Self::Served {
+            return faults;
+        }
+        if let Some(value) = service.unknown_distribution() {
+            faults.push((Topic::Distribution, Finding::UnknownTrafficDistribution(value.clone())));
+        }
+        if let Some(Err(error)) = service.zone_settings() {
+            faults.push((Topic::ZoneSettings, Finding::InvalidZoneSettings(error.clone())));
+        }
+        faults
+    }
+}
+
+pub(super) fn rules(service: &Service, config: &Config, zones: &Zones, interner: &mut Interner) -> Rules {
+    let own = service.labels.iter().filter(|(key, _)| **key != Slice::HEADLESS_LABEL);
+    let mut labels: Vec<(Name, Name)> = own.map(|(key, value)| (key.clone(), value.clone())).collect();
+    labels.push((interner.name(Slice::SERVICE_NAME_LABEL), service.name.clone()));
+    labels.push((interner.name(Slice::MANAGED_BY_LABEL), config.managed_by.clone()));
+    labels.extend(service.headless.then(|| (interner.name(Slice::HEADLESS_LABEL), Name::default())));
+    let mut rules = Rules {
+        labels: labels.into_iter().collect(),
+        owner: service
+            .uid
+            .clone()
+            .map(|uid| OwnerReference::new(Name::V1, Name::SERVICE, &service.name, uid)),
+        max: config.max_endpoints,
+        asks_for_packing: config.pack_slices || service.packs_slices,
+        is_node_local: service.internal_local || service.external_local,
+        ..Rules::bare(service.namespace.clone(), service.name.clone())
+    };
+    if service.selects_pods() {
+        rules.hints = service.hints(zones);
+        for &family in &service.families {
+            rules.placeholders.insert(family);
+        }
+    }
+    rules
+}
