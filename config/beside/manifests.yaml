@@ -1,5 +1,15 @@
 # Written by config/render from the chart.
 ---
+# GKE allows the system classes only in kube-system. This is the highest value that another class may have.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: endpointslice-controller-beside
+  labels:
+    app.kubernetes.io/name: endpointslice-controller-beside
+    app.kubernetes.io/part-of: endpointslice-controller
+value: 1000000000
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -142,20 +152,43 @@ spec:
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector: {}
-          matchLabelKeys: [pod-template-hash]
       securityContext:
         # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      priorityClassName: "endpointslice-controller-beside"
+      # A wish and no rule, so that a cluster with one zone, or with none, still runs every replica.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {}
+          matchLabelKeys: [pod-template-hash]
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: endpointslice-controller-beside
+              topologyKey: kubernetes.io/hostname
+            weight: 100        
       containers:
         - name: manager
           image: "endpointslice-controller:0.1.0"
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --services=annotated
             - --leader-elect-resource-namespace=endpointslice-system
@@ -171,18 +204,6 @@ spec:
             httpGet: { port: metrics, path: /readyz }
             periodSeconds: 2
             timeoutSeconds: 5
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 10m
-              memory: 32Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
 ---
 # Only ServiceAccounts of kube-system get a good API priority by default.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
@@ -261,13 +282,15 @@ spec:
         has(object.spec.selector) && size(object.spec.selector) > 0 &&
         !(has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0)
   variables:
+    # The terms that require their key: `key`, `key=value`, `key in (a,b)` and `key>1`.
     - name: missing
       expression: >-
-        object.metadata.annotations['endpointslice-controller/selector'].findAll('[A-Za-z0-9./_-]+[[:space:]]*=')
-        .map(term, term.replace('=', '').trim()).filter(key, !(key in object.spec.selector))
+        object.metadata.annotations['endpointslice-controller/selector'].findAll('[^,(]+([(][^)]*[)])?')
+        .filter(term, term.matches('(?s)^[[:space:]]*[A-Za-z0-9./_-]+([[:space:]]*[=<>].*|[[:space:]]+in[[:space:]]*[(].*)?[[:space:]]*$'))
+        .map(term, term.find('[A-Za-z0-9./_-]+')).filter(key, !(key in object.spec.selector))
   validations:
     - expression: size(variables.missing) == 0
-      message: spec.selector must have every key that the annotation endpointslice-controller/selector compares with =
+      message: spec.selector must have every key that the annotation endpointslice-controller/selector requires
       messageExpression: >-
         'this Service keeps its selector in the annotation endpointslice-controller/selector, which spec.selector would
         overrule. Without the key ' + variables.missing[0] + ' it may then select the Pods of other applications.

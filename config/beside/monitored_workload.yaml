@@ -31,19 +31,42 @@ spec:
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector: {}
-          matchLabelKeys: [pod-template-hash]
       securityContext:
         # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      priorityClassName: "endpointslice-controller-beside"
+      # A wish and no rule, so that a cluster with one zone, or with none, still runs every replica.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {}
+          matchLabelKeys: [pod-template-hash]
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: endpointslice-controller-beside
+              topologyKey: kubernetes.io/hostname
+            weight: 100        
       containers:
         - name: manager
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --services=annotated
             - --leader-elect-resource-namespace=endpointslice-system
@@ -62,15 +85,3 @@ spec:
             httpGet: { port: metrics, path: /readyz }
             periodSeconds: 2
             timeoutSeconds: 5
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 10m
-              memory: 32Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError

@@ -139,8 +139,9 @@ spec:
       annotations:
         description: Look for FailedToUpdateEndpointSlices events. If there are none,
           raise --kube-api-qps above 160.
-        summary: A change has waited {{ $value | humanizeDuration }} for its write.
-      expr: endpoint_slice_controller_oldest_waiting_change_seconds{job="endpointslice-controller"}
+        summary: A change to {{ $labels.service_namespace }}/{{ $labels.service_name
+          }} has waited {{ $value | humanizeDuration }} for its write.
+      expr: endpoint_slice_controller_service_oldest_waiting_change_seconds{job="endpointslice-controller"}
         > 60
       for: 2m
       labels:
@@ -170,13 +171,55 @@ spec:
         severity: warning
     - alert: EndpointSliceControllerInvalidSelector
       annotations:
-        description: '`endpointslice-controller adopted -A` names them and the fault,
-          and so do InvalidSelector events.'
-        summary: The slices of {{ $value }} Services do not follow their Pods, because
-          of a faulty selector annotation.
-      expr: max(endpoint_slice_controller_invalid_selectors{job="endpointslice-controller"})
-        > 0
+        description: '`endpointslice-controller explain {{ $labels.service_name }} -n
+          {{ $labels.service_namespace }}` names the fault.'
+        summary: '{{ $labels.service_namespace }}/{{ $labels.service_name }} gets no
+          new Pods, because its selector annotation is faulty.'
+      expr: endpoint_slice_controller_service_problem{job="endpointslice-controller",
+        problem="InvalidSelector"} > 0
       for: 2m
+      labels:
+        severity: warning
+    - alert: EndpointSliceControllerSelectorLost
+      annotations:
+        description: Put a selector back, in the annotation endpointslice-controller/selector
+          or in spec.selector.
+        summary: '{{ $labels.service_namespace }}/{{ $labels.service_name }} gets no
+          new Pods, because it has lost its selector annotation.'
+      expr: endpoint_slice_controller_service_problem{job="endpointslice-controller",
+        problem="AnnotationLost"} > 0
+      for: 2m
+      labels:
+        severity: warning
+    - alert: EndpointSliceControllerAnnotationOverruled
+      annotations:
+        description: Remove one of them. If the Service is kept in Git, do it there.
+        summary: '{{ $labels.service_namespace }}/{{ $labels.service_name }} has spec.selector,
+          which overrules its selector annotation.'
+      expr: endpoint_slice_controller_service_problem{job="endpointslice-controller",
+        problem="AnnotationOverruled"} > 0
+      for: 10m
+      labels:
+        severity: warning
+    - alert: EndpointSliceControllerNoReadyEndpoint
+      annotations:
+        description: '`endpointslice-controller explain {{ $labels.service_name }} -n
+          {{ $labels.service_namespace }}` says why.'
+        summary: '{{ $labels.service_namespace }}/{{ $labels.service_name }} has Pods,
+          and no ready endpoint.'
+      expr: endpoint_slice_controller_service_problem{job="endpointslice-controller",
+        problem="NoReadyEndpoint"} > 0
+      for: 5m
+      labels:
+        severity: warning
+    - alert: EndpointSliceControllerDrainRefused
+      annotations:
+        description: Run more of its Pods elsewhere.
+        summary: '{{ $labels.service_namespace }}/{{ $labels.service_name }} still sends
+          traffic to a drained place, because too few of its Pods would remain.'
+      expr: endpoint_slice_controller_service_problem{job="endpointslice-controller",
+        problem="DrainRefused"} > 0
+      for: 1m
       labels:
         severity: warning
     - alert: EndpointSliceControllerSlowWithdrawals

@@ -11,6 +11,8 @@ image:
   repository: endpointslice-controller
   # The default is the chart's appVersion.
   tag: ""
+  # Such as sha256:0123..., which wins over the tag.
+  digest: ""
   pullPolicy: ""
   # Names of Secrets.
   pullSecrets: []
@@ -29,10 +31,19 @@ resources:
   limits:
     memory: 512Mi
 
-# The default is system-cluster-critical for replace, and none for the others.
+# The default is system-cluster-critical for replace, a class of the chart's own for beside, and none for a dry run.
 priorityClassName: ""
 
-# These three are added to what the mode needs.
+# The namespaces whose Pods a Service of another namespace may name as its clients.
+clientNamespaces: []
+
+# The default spreads the replicas over zones.
+topologySpreadConstraints: []
+
+# These are added to what the mode needs.
+affinity: {}
+podLabels: {}
+podAnnotations: {}
 tolerations: []
 nodeSelector: {}
 extraArgs: []

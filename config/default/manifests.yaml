@@ -124,17 +124,21 @@ spec:
       # Cluster DNS may be a Service that it serves.
       dnsPolicy: Default
       enableServiceLinks: false
+      securityContext:
+        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
       priorityClassName: "system-cluster-critical"
-      # The Pod network may itself be waiting for slices.
-      hostNetwork: true
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              # The value is "" on kubeadm and "true" on RKE2.
-              - matchExpressions:
-                  - key: node-role.kubernetes.io/control-plane
-                    operator: Exists
+            - matchExpressions:
+              - key: node-role.kubernetes.io/control-plane
+                operator: Exists
+      # The Pod network may itself be waiting for slices.
+      hostNetwork: true
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute }
@@ -142,18 +146,25 @@ spec:
         # A new node carries these until its network and cloud add-ons run, and those may need a Service.
         - { key: node.kubernetes.io/not-ready, operator: Exists }
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
-        - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
+        - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }        
       volumes:
         - name: probes
           emptyDir: {}
-      securityContext:
-        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: manager
           image: "endpointslice-controller:0.1.0"
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             # This node's own API server, since no cluster IP may work yet, and the node may have no address.
             - "--master=https://127.0.0.1:6443"
@@ -174,18 +185,6 @@ spec:
           volumeMounts:
             - name: probes
               mountPath: /run/probes
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 10m
-              memory: 32Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
 ---
 # Only ServiceAccounts of kube-system get a good API priority by default.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
@@ -264,13 +263,15 @@ spec:
         has(object.spec.selector) && size(object.spec.selector) > 0 &&
         !(has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0)
   variables:
+    # The terms that require their key: `key`, `key=value`, `key in (a,b)` and `key>1`.
     - name: missing
       expression: >-
-        object.metadata.annotations['endpointslice-controller/selector'].findAll('[A-Za-z0-9./_-]+[[:space:]]*=')
-        .map(term, term.replace('=', '').trim()).filter(key, !(key in object.spec.selector))
+        object.metadata.annotations['endpointslice-controller/selector'].findAll('[^,(]+([(][^)]*[)])?')
+        .filter(term, term.matches('(?s)^[[:space:]]*[A-Za-z0-9./_-]+([[:space:]]*[=<>].*|[[:space:]]+in[[:space:]]*[(].*)?[[:space:]]*$'))
+        .map(term, term.find('[A-Za-z0-9./_-]+')).filter(key, !(key in object.spec.selector))
   validations:
     - expression: size(variables.missing) == 0
-      message: spec.selector must have every key that the annotation endpointslice-controller/selector compares with =
+      message: spec.selector must have every key that the annotation endpointslice-controller/selector requires
       messageExpression: >-
         'this Service keeps its selector in the annotation endpointslice-controller/selector, which spec.selector would
         overrule. Without the key ' + variables.missing[0] + ' it may then select the Pods of other applications.

@@ -28,17 +28,21 @@ spec:
       # Cluster DNS may be a Service that it serves.
       dnsPolicy: Default
       enableServiceLinks: false
+      securityContext:
+        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
       priorityClassName: "system-cluster-critical"
-      # The Pod network may itself be waiting for slices.
-      hostNetwork: true
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              # The value is "" on kubeadm and "true" on RKE2.
-              - matchExpressions:
-                  - key: node-role.kubernetes.io/control-plane
-                    operator: Exists
+            - matchExpressions:
+              - key: node-role.kubernetes.io/control-plane
+                operator: Exists
+      # The Pod network may itself be waiting for slices.
+      hostNetwork: true
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute }
@@ -46,17 +50,24 @@ spec:
         # A new node carries these until its network and cloud add-ons run, and those may need a Service.
         - { key: node.kubernetes.io/not-ready, operator: Exists }
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
-        - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
+        - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }        
       volumes:
         - name: probes
           emptyDir: {}
-      securityContext:
-        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: manager
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             # This node's own API server, since no cluster IP may work yet, and the node may have no address.
             - "--master=https://127.0.0.1:6443"
@@ -78,15 +89,3 @@ spec:
           volumeMounts:
             - name: probes
               mountPath: /run/probes
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 10m
-              memory: 32Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError

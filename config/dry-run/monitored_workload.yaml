@@ -31,19 +31,41 @@ spec:
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector: {}
-          matchLabelKeys: [pod-template-hash]
       securityContext:
         # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      # A wish and no rule, so that a cluster with one zone, or with none, still runs every replica.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {}
+          matchLabelKeys: [pod-template-hash]
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: endpointslice-controller-dry-run
+              topologyKey: kubernetes.io/hostname
+            weight: 100        
       containers:
         - name: manager
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 10m
+              memory: 32Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
           args:
             - --dry-run
             - --metrics-bind-address=:10271
@@ -61,15 +83,3 @@ spec:
             httpGet: { port: metrics, path: /readyz }
             periodSeconds: 2
             timeoutSeconds: 5
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 10m
-              memory: 32Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError

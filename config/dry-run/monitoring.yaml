@@ -105,10 +105,10 @@ spec:
     rules:
     - alert: EndpointSlicesStale
       annotations:
-        description: The dry run's log names them, and `endpointslice-controller plan
-          -A` shows the difference.
-        summary: The slices of {{ $value }} Services do not match their Pods.
-      expr: endpoint_slice_controller_dry_run_differing_services{job="endpointslice-controller-dry-run"}
+        description: '`endpointslice-controller plan -A` shows the difference.'
+        summary: The slices of {{ $labels.service_namespace }}/{{ $labels.service_name
+          }} do not match its Pods.
+      expr: endpoint_slice_controller_service_differing{job="endpointslice-controller-dry-run"}
         > 0
       for: 5m
       labels:

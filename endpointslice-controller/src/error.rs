@@ -61,6 +61,11 @@ pub enum Error {
     /// The driver ended before the changes to these sets were stored.
     #[error("the driver stopped before it had stored the changes to {}", list(.0.iter()))]
     Unfinished(Vec<SetRef>),
+    /// The leader flag has stayed true since before the API server was out of reach. Start the election and a driver anew.
+    #[error(
+        "the leader flag has not been set since the API server was out of reach, so another process may lead"
+    )]
+    StaleLeaderFlag,
     /// One of the driver's tasks panicked or was cancelled, for this cause.
     #[error("the publisher's driver has crashed: {0}")]
     Crashed(String),

@@ -25,7 +25,7 @@ app.kubernetes.io/part-of: endpointslice-controller{{ if eq .Values.mode "dry-ru
 {{- toYaml $texts }}
 {{- end }}
 
-{{/* Takes the root, a name without its mode, and optionally "cluster" or more labels. */}}
+{{/* Takes the root, a name without its mode, and optionally "cluster", more labels or annotations. */}}
 {{- define "endpointslice-controller.metadata" -}}
 metadata:
   name: {{ .name }}-{{ .root.Values.mode }}
@@ -34,13 +34,17 @@ metadata:
   {{- end }}
   labels:
     {{- merge (include "endpointslice-controller.labels" .root | fromYaml) (.labels | default dict) | include "endpointslice-controller.texts" | nindent 4 }}
+  {{- with .annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}
 
 {{/* Takes the root, the binding's name, the role's kind and name, and the ServiceAccount's name. */}}
 {{- define "endpointslice-controller.binding" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ .kind }}Binding
-{{ include "endpointslice-controller.metadata" (dict "root" .root "name" .name "cluster" (eq .kind "ClusterRole")) }}
+{{ include "endpointslice-controller.metadata" (dict "root" .root "name" .name "cluster" (eq .kind "ClusterRole") "annotations" .annotations) }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ .kind }}
@@ -49,4 +53,57 @@ subjects:
   - kind: ServiceAccount
     name: {{ .account | default "endpointslice-controller" }}-{{ .root.Values.mode }}
     namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+
+{{- define "endpointslice-controller.image" -}}
+{{- $tag := include "endpointslice-controller.text" .Values.image.tag | default .Chart.AppVersion -}}
+image: {{ printf "%s:%s%s" .Values.image.repository $tag (.Values.image.digest | empty | ternary "" (printf "@%s" .Values.image.digest)) | quote }}
+{{- with .Values.image.pullPolicy }}
+imagePullPolicy: {{ . }}
+{{- end }}
+{{- end }}
+
+{{/* What the controller's Pods and the hook's have in common. */}}
+{{- define "endpointslice-controller.pod" -}}
+# Cluster DNS may be a Service that it serves.
+dnsPolicy: Default
+enableServiceLinks: false
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ include "endpointslice-controller.text" . | quote }}
+  {{- end }}
+{{- end }}
+{{- with merge (eq .Values.mode "replace" | ternary dict (dict "kubernetes.io/os" "linux")) (.Values.nodeSelector | default dict) }}
+nodeSelector:
+  {{- include "endpointslice-controller.texts" . | nindent 2 }}
+{{- end }}
+securityContext:
+  # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+{{- end }}
+
+{{/* The same for their containers. */}}
+{{- define "endpointslice-controller.container" -}}
+{{ include "endpointslice-controller.image" . }}
+resources:
+  {{- .Values.resources | default dict | toYaml | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* The tolerations of the values, as items of a list. */}}
+{{- define "endpointslice-controller.tolerations" -}}
+{{- range $toleration := deepCopy (.Values.tolerations | default list) }}
+{{- if hasKey $toleration "value" }}
+{{- $_ := set $toleration "value" (include "endpointslice-controller.text" $toleration.value) }}
+{{- end }}
+- {{ toJson $toleration }}
+{{- end }}
 {{- end }}

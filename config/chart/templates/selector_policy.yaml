@@ -19,13 +19,15 @@ spec:
         has(object.spec.selector) && size(object.spec.selector) > 0 &&
         !(has(oldObject.spec.selector) && size(oldObject.spec.selector) > 0)
   variables:
+    # The terms that require their key: `key`, `key=value`, `key in (a,b)` and `key>1`.
     - name: missing
       expression: >-
-        object.metadata.annotations['endpointslice-controller/selector'].findAll('[A-Za-z0-9./_-]+[[:space:]]*=')
-        .map(term, term.replace('=', '').trim()).filter(key, !(key in object.spec.selector))
+        object.metadata.annotations['endpointslice-controller/selector'].findAll('[^,(]+([(][^)]*[)])?')
+        .filter(term, term.matches('(?s)^[[:space:]]*[A-Za-z0-9./_-]+([[:space:]]*[=<>].*|[[:space:]]+in[[:space:]]*[(].*)?[[:space:]]*$'))
+        .map(term, term.find('[A-Za-z0-9./_-]+')).filter(key, !(key in object.spec.selector))
   validations:
     - expression: size(variables.missing) == 0
-      message: spec.selector must have every key that the annotation endpointslice-controller/selector compares with =
+      message: spec.selector must have every key that the annotation endpointslice-controller/selector requires
       messageExpression: >-
         'this Service keeps its selector in the annotation endpointslice-controller/selector, which spec.selector would
         overrule. Without the key ' + variables.missing[0] + ' it may then select the Pods of other applications.

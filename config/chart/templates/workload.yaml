@@ -1,3 +1,8 @@
+{{- $serving := lookup "apps/v1" "Deployment" .Release.Namespace "endpointslice-controller-beside" }}
+{{- $stops := or (eq .Values.mode "dry-run") (not (dig "enabled" true .Values.AsMap)) }}
+{{- if and $serving $stops (eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $serving) .Release.Name) }}
+{{- fail "this release has mode=beside, and without it no adopted Service's slices would change any more: uninstall it, which releases them" }}
+{{- end }}
 {{- if dig "enabled" true .Values.AsMap }}
 {{- $replace := eq .Values.mode "replace" }}
 {{- $port := eq .Values.mode "dry-run" | ternary 10271 10270 }}
@@ -34,36 +39,35 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "endpointslice-controller.labels" . | nindent 8 }}
-    spec:
-      serviceAccountName: {{ include "endpointslice-controller.name" . }}
-      # Cluster DNS may be a Service that it serves.
-      dnsPolicy: Default
-      enableServiceLinks: false
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ include "endpointslice-controller.text" . | quote }}
-        {{- end }}
-      {{- end }}
-      {{- with merge ($replace | ternary dict (dict "kubernetes.io/os" "linux")) (.Values.nodeSelector | default dict) }}
-      nodeSelector:
+        {{- merge (include "endpointslice-controller.labels" . | fromYaml) (.Values.podLabels | default dict) | include "endpointslice-controller.texts" | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
         {{- include "endpointslice-controller.texts" . | nindent 8 }}
       {{- end }}
-      {{- with .Values.priorityClassName | default ($replace | ternary "system-cluster-critical" "") }}
+    spec:
+      serviceAccountName: {{ include "endpointslice-controller.name" . }}
+      {{- include "endpointslice-controller.pod" . | nindent 6 }}
+      {{- with .Values.priorityClassName | default (get (dict "replace" "system-cluster-critical" "beside" "endpointslice-controller-beside") .Values.mode) }}
       priorityClassName: {{ include "endpointslice-controller.text" . | quote }}
       {{- end }}
+      {{- if .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- toYaml .Values.topologySpreadConstraints | nindent 8 }}
+      {{- else if not $replace }}
+      # A wish and no rule, so that a cluster with one zone, or with none, still runs every replica.
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {}
+          matchLabelKeys: [pod-template-hash]
+      {{- end }}
+      affinity:
+        {{- $affinity := .Files.Get ($replace | ternary "affinity/control-plane.yaml" "affinity/apart.yaml") | replace "NAME" (include "endpointslice-controller.name" .) | fromYaml }}
+        {{- merge (deepCopy (.Values.affinity | default dict)) $affinity | toYaml | nindent 8 }}
       {{- if $replace }}
       # The Pod network may itself be waiting for slices.
       hostNetwork: true
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms:
-              # The value is "" on kubeadm and "true" on RKE2.
-              - matchExpressions:
-                  - key: node-role.kubernetes.io/control-plane
-                    operator: Exists
       tolerations:
         - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
         - { key: node-role.kubernetes.io/etcd, operator: Exists, effect: NoExecute }
@@ -73,22 +77,11 @@ spec:
         - { key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule }
         - { key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule }
       {{- else }}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector: {}
-          matchLabelKeys: [pod-template-hash]
       {{- if .Values.tolerations }}
       tolerations:
       {{- end }}
       {{- end }}
-        {{- range $toleration := deepCopy (.Values.tolerations | default list) }}
-        {{- if hasKey $toleration "value" }}
-        {{- $_ := set $toleration "value" (include "endpointslice-controller.text" $toleration.value) }}
-        {{- end }}
-        - {{ toJson $toleration }}
-        {{- end }}
+        {{- include "endpointslice-controller.tolerations" . | indent 8 }}
       {{- if or $replace $tls }}
       volumes:
         {{- if $replace }}
@@ -101,17 +94,9 @@ spec:
             secretName: {{ include "endpointslice-controller.text" . | quote }}
         {{- end }}
       {{- end }}
-      securityContext:
-        # The image names its user. OpenShift picks another, and refuses a Pod that asks for one.
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: manager
-          image: {{ printf "%s:%s" .Values.image.repository (include "endpointslice-controller.text" .Values.image.tag | default .Chart.AppVersion) | quote }}
-          {{- with .Values.image.pullPolicy }}
-          imagePullPolicy: {{ . }}
-          {{- end }}
+          {{- include "endpointslice-controller.container" . | nindent 10 }}
           args:
             {{- if $replace }}
             # This node's own API server, since no cluster IP may work yet, and the node may have no address.
@@ -135,6 +120,9 @@ spec:
             {{- if $tls }}
             - --tls-cert-file=/run/tls/tls.crt
             - --tls-private-key-file=/run/tls/tls.key
+            {{- end }}
+            {{- with .Values.clientNamespaces }}
+            - --client-namespaces={{ join "," . }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -179,12 +167,4 @@ spec:
               readOnly: true
             {{- end }}
           {{- end }}
-          resources:
-            {{- .Values.resources | default dict | toYaml | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}

@@ -37,7 +37,7 @@ async fn wait_for_best_hints(plane: &ControlPlane, client_pods: u64) -> Result<(
 async fn hints_follow_the_clients_and_a_restart_rewrites_nothing() -> Result<()> {
     let plane = ControlPlane::start().await?;
     let shop = spread(&plane, [4, 25, 21]).await?;
-    let controller = Controller::ours(&plane).start().await?;
+    let controller = Controller::ours(&plane).args(["--client-namespaces=edge"]).start().await?;
     shop.create_service(&service("web").annotation(BOUND_ANNOTATION, "2%")).await?;
     let event = shop.wait_for_event("web", "InvalidZoneSettings").await?;
     assert_eq!(event.type_.as_deref(), Some("Warning"));
@@ -61,7 +61,7 @@ async fn hints_follow_the_clients_and_a_restart_rewrites_nothing() -> Result<()>
 
     controller.stop(Signal::TERM).await?;
     let watcher = shop.watch_slices().await?;
-    let _controller = Controller::ours(&plane).start().await?;
+    let _controller = Controller::ours(&plane).args(["--client-namespaces=edge"]).start().await?;
     shop.create_service(&service("later")).await?;
     shop.wait_for_slices("later", |slices| !slices.is_empty()).await?;
     assert_eq!(watcher.caught_up().await?.len(), 1);

@@ -19,7 +19,9 @@ use cli::{Command, Task};
 pub fn run() -> ExitCode {
     match cli::parse() {
         Task::Run(settings) => run::main(settings),
-        Task::Command(cli::Settings { connection, reconciler, .. }, command) => {
+        Task::Command(cli::Settings { connection, mut reconciler, .. }, command) => {
+            // They read with the caller's own rights.
+            reconciler.client_namespaces = None;
             let settings = inspect::Settings { connection, reconciler };
             inspect::exit_with(async {
                 match &command {
@@ -29,6 +31,9 @@ pub fn run() -> ExitCode {
                     Command::Completion { shell } => cli::print_completion(*shell),
                     Command::Adopt(arguments) => transfer::adopt(&settings, arguments).await,
                     Command::Adopted(arguments) => transfer::list_adopted(&settings, arguments).await,
+                    Command::PrepareUninstall(arguments) => {
+                        transfer::prepare_uninstall(&settings, arguments).await
+                    }
                     Command::Probe(arguments) => telemetry::probe(arguments),
                     Command::Release(arguments) => transfer::release(&settings, arguments).await,
                 }

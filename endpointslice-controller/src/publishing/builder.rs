@@ -94,8 +94,11 @@ impl PublishingBuilder {
 
     /// Writes only while `leader` holds true and has a sender. A standby watches the slices, and takes calls.
     ///
-    /// Each time it turns true, the slices are listed again before the first write. It has no deadline of its own:
-    /// your election must turn it false in time.
+    /// Each time it turns true, the slices are listed again before the first write.
+    ///
+    /// While the driver is [blind](crate::Health::Blind) it writes nothing, since another process may have taken over.
+    /// Afterwards it waits for `leader` to be set again, to either value. If that takes a minute, it ends with
+    /// [`Error::StaleLeaderFlag`].
     pub fn write_while(mut self, leader: watch::Receiver<bool>) -> Self {
         self.gate = Some(leader);
         self

@@ -6,11 +6,12 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::command::Command;
+use super::gate;
 use super::health::{Monitor, heartbeat};
 use super::sets::Sets;
 use crate::Error;
 use crate::api::Api;
-use crate::driver::{ControlLoop, Leadership, Predecessor, Settings};
+use crate::driver::{ControlLoop, Leadership, Settings};
 
 /// Does the work behind a [`Publishing`](crate::Publishing).
 #[must_use = "nothing is written until it runs"]
@@ -21,6 +22,7 @@ pub struct Driver {
     leadership: watch::Sender<Leadership>,
     api: Api,
     last_heartbeat: watch::Sender<Option<Instant>>,
+    is_in_doubt: watch::Sender<bool>,
 }
 
 impl Driver {
@@ -34,11 +36,23 @@ impl Driver {
         let leadership =
             watch::Sender::new(if gate.is_some() { Leadership::Standby } else { Leadership::Always });
         let control_loop = ControlLoop::new(sets, api.clone(), settings, leadership.subscribe());
-        Self { control_loop, commands, gate, leadership, api, last_heartbeat: watch::Sender::default() }
+        Self {
+            control_loop,
+            commands,
+            gate,
+            leadership,
+            api,
+            last_heartbeat: watch::Sender::default(),
+            is_in_doubt: watch::Sender::default(),
+        }
     }
 
     pub(super) fn monitor(&self) -> Monitor {
-        Monitor::new(self.control_loop.fitness(), self.last_heartbeat.subscribe())
+        Monitor::new(
+            self.control_loop.fitness(),
+            self.last_heartbeat.subscribe(),
+            self.is_in_doubt.subscribe(),
+        )
     }
 
     /// Watches and writes until `shutdown` ends. Then it takes no more calls, and stores what it was given, for up to
@@ -49,9 +63,17 @@ impl Driver {
     ///
     /// # Errors
     /// [`Error::Unfinished`] names the sets that were not stored by then. [`Error::Crashed`] gives the cause if one of
-    /// its tasks has panicked or was cancelled.
+    /// its tasks has panicked or was cancelled. For [`Error::StaleLeaderFlag`], see
+    /// [`write_while`](crate::PublishingBuilder::write_while).
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), Error> {
-        let Self { control_loop, commands, gate, leadership, api, last_heartbeat } = self;
+        let monitor = self.monitor();
+        let Self { control_loop, commands, gate, leadership, api, last_heartbeat, is_in_doubt } = self;
+        let following = async {
+            match gate {
+                Some(flag) => gate::follow(flag, monitor, &leadership, is_in_doubt).await,
+                None => std::future::pending().await,
+            }
+        };
         let mut heartbeats = JoinSet::new();
         heartbeats.spawn(heartbeat(api, last_heartbeat));
         let mut was_leading = false;
@@ -61,7 +83,7 @@ impl Driver {
         };
         let mut sets = tokio::select! {
             biased;
-            never = follow_gate(gate, &leadership) => match never {},
+            error = following => return Err(error),
             Some(Err(died)) = heartbeats.join_next() => return Err(Error::Crashed(died.to_string())),
             result = control_loop.run(commands, stop) => result.map_err(|died| Error::Crashed(died.to_string()))?,
         };
@@ -74,21 +96,6 @@ impl Driver {
         tracing::warn!("{error}");
         Err(error)
     }
-}
-
-async fn follow_gate(
-    gate: Option<watch::Receiver<bool>>,
-    leadership: &watch::Sender<Leadership>,
-) -> std::convert::Infallible {
-    if let Some(mut gate) = gate {
-        gate.mark_changed();
-        while gate.changed().await.is_ok() {
-            let elected = Leadership::Elected { until: None, predecessor: Predecessor::Unknown };
-            leadership.send_replace(if *gate.borrow_and_update() { elected } else { Leadership::Standby });
-        }
-        leadership.send_replace(Leadership::Standby);
-    }
-    std::future::pending().await
 }
 
 impl std::fmt::Debug for Driver {

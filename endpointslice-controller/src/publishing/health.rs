@@ -18,7 +18,8 @@ pub enum Health {
     Syncing,
     /// It has listed the slices, and watches them. A standby is synced too.
     Synced,
-    /// Its list or its watch has been failing for 10 s, or the API server has been silent for as long.
+    /// Its list or its watch has been failing for 10 s, or the API server has been silent for as long. A leader
+    /// stays blind after that until its [flag](crate::PublishingBuilder::write_while) is set again.
     Blind,
     /// Its driver has ended, or was dropped.
     Stopped,
@@ -30,22 +31,34 @@ pub struct Monitor {
     fitness: watch::Receiver<Fitness>,
     /// `None` until the driver runs.
     last_heartbeat: watch::Receiver<Option<Instant>>,
+    is_in_doubt: watch::Receiver<bool>,
 }
 
 impl Monitor {
-    pub fn new(fitness: watch::Receiver<Fitness>, last_heartbeat: watch::Receiver<Option<Instant>>) -> Self {
-        Self { fitness, last_heartbeat }
+    pub fn new(
+        fitness: watch::Receiver<Fitness>,
+        last_heartbeat: watch::Receiver<Option<Instant>>,
+        is_in_doubt: watch::Receiver<bool>,
+    ) -> Self {
+        Self { fitness, last_heartbeat, is_in_doubt }
+    }
+
+    /// When the server counts as silent, unless it answers before.
+    pub fn silent_at(&self) -> Instant {
+        self.last_heartbeat.borrow().unwrap_or_else(Instant::now) + HEARTBEAT_PERIOD + HEARTBEAT_TIMEOUT
+    }
+
+    /// Whether it is blind, and its watch is not back yet.
+    pub fn is_cut_off(&self) -> bool {
+        let fitness = *self.fitness.borrow();
+        (fitness.is_blind && !fitness.can_see) || self.silent_at() <= Instant::now()
     }
 
     pub fn health(&self) -> Health {
         let fitness = *self.fitness.borrow();
-        let is_silent = self
-            .last_heartbeat
-            .borrow()
-            .is_some_and(|at| at.elapsed() > HEARTBEAT_PERIOD + HEARTBEAT_TIMEOUT);
         if self.fitness.has_changed().is_err() {
             Health::Stopped
-        } else if fitness.is_blind || is_silent {
+        } else if fitness.is_blind || self.is_cut_off() || *self.is_in_doubt.borrow() {
             Health::Blind
         } else if fitness.has_seen {
             Health::Synced

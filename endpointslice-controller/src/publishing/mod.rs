@@ -11,6 +11,7 @@ mod cleanups;
 mod command;
 mod driver;
 mod events;
+mod gate;
 mod handle;
 mod health;
 mod memory;

@@ -18,6 +18,7 @@
 //! # Ok::<(), endpointslice_core::cluster::Unpublished>(())
 //! ```
 
+mod misspelling;
 mod node;
 mod place;
 mod pod;
@@ -30,6 +31,7 @@ mod service;
 mod zone_settings;
 
 use crate::collections::Id;
+pub use misspelling::Misspelling;
 pub(crate) use node::ZoneTally;
 pub use node::{Drain, Node};
 pub use place::Place;

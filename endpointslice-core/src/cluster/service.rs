@@ -1,6 +1,6 @@
 use std::time::SystemTime;
 
-use super::{Clients, Selector, SelectorError, ZoneSettings, ZoneSettingsError};
+use super::{Clients, Misspelling, Selector, SelectorError, ZoneSettings, ZoneSettingsError};
 use crate::model::{Address, AddressType, Hints, Labels, MaxOverload, Name, Protocol, Uid, Zones};
 
 /// A Service.
@@ -38,6 +38,9 @@ pub struct Service {
     pub auto_topology: bool,
     /// See [`Service::zone_settings`].
     zone_settings: Option<Box<Result<ZoneSettings, ZoneSettingsError>>>,
+    has_bound_annotation: bool,
+    /// See [`Service::misspelling`].
+    misspelling: Option<Box<Misspelling>>,
     /// Whether `spec.internalTrafficPolicy` is `Local`.
     pub internal_local: bool,
     /// Whether `spec.externalTrafficPolicy` is `Local`.
@@ -110,6 +113,8 @@ impl Service {
             traffic_distribution: None,
             auto_topology: false,
             zone_settings: None,
+            has_bound_annotation: false,
+            misspelling: None,
             internal_local: false,
             external_local: false,
             declines_endpoints_object: false,
@@ -153,12 +158,26 @@ impl Service {
             .is_some_and(|value| value.trim().eq_ignore_ascii_case("false"));
         self.packs_slices =
             get(Self::PACK_ANNOTATION).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
-        if self.annotated.is_none()
-            && self.selector.is_empty()
-            && let Some((key, _)) = annotations.clone().find(|(key, _)| is_near_selector_key(key))
-        {
-            self.annotated = Some(Box::new(Err(SelectorError::MisspeltKey(key.into()))));
+        for misspelling in annotations.clone().filter_map(|(key, _)| Misspelling::of(key)) {
+            match misspelling.meant {
+                meant if get(meant).is_some() => self.misspelling = Some(Box::new(misspelling)),
+                Selector::ANNOTATION if self.selector.is_empty() => {
+                    self.annotated =
+                        Some(Box::new(Err(SelectorError::MisspeltKey(misspelling.key.as_str().into()))));
+                }
+                ZoneSettings::MAX_OVERLOAD_ANNOTATION
+                | ZoneSettings::CLIENT_SELECTOR_ANNOTATION
+                | ZoneSettings::CLIENT_NAMESPACE_ANNOTATION => {
+                    self.zone_settings = Some(Box::new(Err(ZoneSettingsError::Misspelt(misspelling))));
+                }
+                _ => self.misspelling = Some(Box::new(misspelling)),
+            }
         }
+    }
+
+    /// A misspelt annotation that is no fault of its selector or its zone settings.
+    pub fn misspelling(&self) -> Option<&Misspelling> {
+        self.misspelling.as_deref()
     }
 
     /// Sets `auto_topology` and the zone settings from the annotations, which `annotation` looks up by key.
@@ -166,6 +185,7 @@ impl Service {
         let mode = annotation("service.kubernetes.io/topology-aware-hints")
             .or_else(|| annotation("service.kubernetes.io/topology-mode"));
         self.auto_topology = matches!(mode, Some("Auto" | "auto"));
+        self.has_bound_annotation = annotation(ZoneSettings::MAX_OVERLOAD_ANNOTATION).is_some();
         self.zone_settings = ZoneSettings::read(&self.namespace, annotation).transpose().map(Box::new);
     }
 
@@ -182,6 +202,23 @@ impl Service {
     /// The Pods that call it, if it names them and none of those annotations is faulty.
     pub fn clients(&self) -> Option<&Clients> {
         self.zone_settings()?.ok()?.clients.as_ref()
+    }
+
+    /// Makes it a fault that its clients are neither in its own namespace nor in one of these.
+    pub(crate) fn confine_clients(&mut self, allowed: &[Name]) {
+        if let Some(Clients { namespace, .. }) = self.clients()
+            && *namespace != self.namespace
+            && !allowed.contains(namespace)
+        {
+            self.zone_settings =
+                Some(Box::new(Err(ZoneSettingsError::ForbiddenNamespace(namespace.clone()))));
+        }
+    }
+
+    /// Whether it asks for a bound, and a fault hides where its traffic comes from. Any hints could then overload a Pod.
+    fn lacks_demand(&self) -> bool {
+        self.has_bound_annotation
+            && matches!(self.zone_settings(), Some(Err(error)) if error.is_about_clients())
     }
 
     /// Forgets its zone settings, as a controller that does not know them would.
@@ -237,6 +274,7 @@ impl Service {
     pub fn hints(&self, zones: &Zones) -> Hints {
         match self.max_zone_overload() {
             Some(bound) => Hints::Bounded(zones.demand().clone(), bound),
+            None if self.lacks_demand() => Hints::Off,
             None if self.auto_topology => Hints::Auto(zones.clone()),
             None => self.distribution_hints(),
         }
@@ -268,14 +306,4 @@ impl Service {
             _ => Hints::Off,
         }
     }
-}
-
-/// Whether a key is [`Selector::ANNOTATION`] but for case, punctuation, a domain or a few letters.
-fn is_near_selector_key(key: &str) -> bool {
-    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
-    let whole = letters(key);
-    let ours = letters(Selector::ANNOTATION);
-    let name = letters(key.rsplit('/').next().unwrap_or_default());
-    strsim::levenshtein(&whole, &ours) <= 3
-        || (whole.contains("endpointslice") && strsim::levenshtein(&name, "selector") <= 2)
 }

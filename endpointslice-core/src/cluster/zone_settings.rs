@@ -1,6 +1,6 @@
 //! The annotations by which a Service asks for zone hints with a bound.
 
-use super::{Pod, Selector, SelectorError};
+use super::{Misspelling, Pod, Selector, SelectorError};
 use crate::model::{MaxOverload, MaxOverloadError, Name, syntax};
 
 /// What a Service's annotations say about zones.
@@ -38,6 +38,22 @@ pub enum ZoneSettingsError {
         ZoneSettings::CLIENT_SELECTOR_ANNOTATION
     )]
     ClientNamespace,
+    /// The operator does not allow clients in this namespace.
+    #[error("its clients are in the namespace {0}, which the controller's --client-namespaces does not list")]
+    ForbiddenNamespace(Name),
+    /// The key of one of the annotations is misspelt.
+    #[error(transparent)]
+    Misspelt(Misspelling),
+}
+
+impl ZoneSettingsError {
+    pub(super) fn is_about_clients(&self) -> bool {
+        match self {
+            Self::MaxOverload(_) => false,
+            Self::Misspelt(it) => it.meant != ZoneSettings::MAX_OVERLOAD_ANNOTATION,
+            Self::ClientSelector(_) | Self::ClientNamespace | Self::ForbiddenNamespace(_) => true,
+        }
+    }
 }
 
 impl ZoneSettings {

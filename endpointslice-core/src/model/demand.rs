@@ -26,12 +26,11 @@ impl Demand {
         self.0.iter().all(|(_, weight)| *weight == 0)
     }
 
-    /// The same zones, weighted by how many `clients` each has. If there are none, the weights stay.
+    /// The same zones, weighted by how many `clients` each has.
     #[must_use]
     pub fn with_clients<'a>(&self, clients: impl IntoIterator<Item = (&'a Name, u64)>) -> Self {
         let counts = clients.into_iter().map(|(zone, count)| (zone.clone(), count));
-        let counted: Self = self.0.iter().map(|(zone, _)| (zone.clone(), 0)).chain(counts).collect();
-        if counted.is_zero() { self.clone() } else { counted }
+        self.0.iter().map(|(zone, _)| (zone.clone(), 0)).chain(counts).collect()
     }
 }
 

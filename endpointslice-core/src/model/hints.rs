@@ -88,7 +88,7 @@ pub enum NoHints {
     TooManyZones,
     /// No zone sends any traffic.
     #[error(
-        "there is no ready client Pod and no Ready worker Node with allocatable CPU, so the demand is unknown"
+        "the demand is unknown: no ready Pod matches the client selector, or no Ready worker Node has CPU"
     )]
     NoDemand,
     /// Some endpoints lack a port that others have, and are too few to keep the bound on every port.

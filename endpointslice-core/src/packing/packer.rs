@@ -271,6 +271,10 @@ impl Packer {
         Some(&self.families.stored(handle)?.slice)
     }
 
+    pub(crate) fn slices(&self) -> impl Iterator<Item = &Slice> {
+        self.families.slices().map(|(_, stored)| &stored.slice)
+    }
+
     pub(crate) fn held(&self) -> impl Iterator<Item = &Rejected> {
         self.held.iter()
     }

@@ -10,7 +10,7 @@ use super::services::{ServiceRecord, Services};
 use super::store::{PodRecord, PodStore};
 use crate::cluster::{Clients, ClientsId, Node, Place, Pod, Selector, Service, ServiceId};
 use crate::collections::{List, SortedSet};
-use crate::model::{Cause, Interner, Labels, Name};
+use crate::model::{Cause, Endpoint, Interner, Labels, Name};
 
 /// Whether the time of a Pod's last readiness change is new to a Service.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -344,6 +344,20 @@ impl Selection {
     /// All that a Service selects, worked out anew.
     pub(crate) fn selected_by(&self, id: ServiceId) -> impl Iterator<Item = Selected> {
         self.pods_of(id).map(move |pod| self.selected(&pod, id))
+    }
+
+    /// An endpoint that a Service's slices list, with its Pod's conditions. `None` if the Pod has gone.
+    pub(crate) fn as_its_pod_is(&self, id: ServiceId, listed: &Endpoint) -> Option<Endpoint> {
+        let Some(target) = listed.target().filter(|target| target.kind == Name::POD) else {
+            return Some(listed.clone());
+        };
+        let service = self.service(id);
+        let pod = self.pod(self.pods.find(&service.namespace, &target.name)?);
+        let node = pod.node.as_ref().and_then(|name| self.nodes.get(name));
+        let (current, _) = pod.endpoint(service, node, listed.address().address_type()).ok()?;
+        let is_same = current.address() == listed.address() && pod.uid == target.uid;
+        let listed = if current.is_ready() { listed.clone() } else { listed.clone().without_hints() };
+        is_same.then(|| listed.with_conditions(current.conditions()))
     }
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {

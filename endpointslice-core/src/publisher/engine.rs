@@ -514,6 +514,11 @@ impl Engine {
         self.sets[id.index].packer()
     }
 
+    /// The rules of the sets that have changed since it last settled.
+    pub(crate) fn changed_sets(&self) -> impl Iterator<Item = &Rules> {
+        self.sets.dirty().iter().map(|&index| self.sets[index].packer().rules())
+    }
+
     pub(super) fn is_publishing(&self, id: SetId) -> bool {
         self.sets.get(id).is_some_and(|set| set.mode() == Mode::Publishing)
     }

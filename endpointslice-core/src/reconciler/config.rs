@@ -30,6 +30,8 @@ pub struct Config {
     pub overtake_after: Option<Duration>,
     /// Which Services are ours.
     pub services: Services,
+    /// The namespaces in which a Service of another may have its clients, or `None` for all. Its hints tell of their Pods.
+    pub client_namespaces: Option<Vec<Name>>,
 }
 
 /// Which Services a reconciler serves.
@@ -57,6 +59,7 @@ impl Default for Config {
             seed: 0,
             overtake_after: Some(publisher::Config::OVERTAKE_AFTER),
             services: Services::All,
+            client_namespaces: Some(Vec::new()),
         }
     }
 }

@@ -7,6 +7,7 @@
 
 mod config;
 mod figures;
+mod frozen;
 mod notice;
 mod signal;
 mod stages;
@@ -23,7 +24,7 @@ use crate::publisher::{Engine, Progress};
 pub use crate::publisher::{Lane, Room};
 use crate::set::{self, SettingsError};
 pub use config::{Config, Services};
-pub use figures::Figures;
+pub use figures::{Figures, Problem};
 pub use notice::{Finding, Notice, ServiceRef};
 #[doc(hidden)]
 pub use signal::Signal;
@@ -59,6 +60,10 @@ pub enum TakeOver {
     Pending,
     /// They have, but for endpoints that the server refuses.
     Done,
+    /// It is [frozen](Standing::Frozen).
+    Frozen,
+    /// It has slices and no selector of either kind. See [`Reconciler::handle_endpoints_object`].
+    Unknown,
 }
 
 /// An object of one of the four watched kinds.
@@ -137,6 +142,14 @@ impl Reconciler {
         self.at(now).delete(object);
     }
 
+    /// Takes whether a Service's Endpoints object is ours. For one with no selector of either kind, that is the only sign
+    /// after a restart that it has lost its annotation.
+    pub fn handle_endpoints_object(&mut self, now: Instant, service: &ServiceRef, is_ours: bool) {
+        if let Some(id) = self.find(service) {
+            self.at(now).note_endpoints_object(id, is_ours);
+        }
+    }
+
     /// Takes the end of a request. One from another reconciler is ignored.
     pub fn handle_response(&mut self, now: Instant, request: Request, outcome: Outcome) {
         self.at(now).publisher_mut().take_response(request, outcome);
@@ -191,7 +204,7 @@ impl Reconciler {
         let Some(id) = self.find(service).filter(|&id| self.0.pods().service(id).uid == service.uid) else {
             return TakeOver::NotAnnotated;
         };
-        let Declared { set, standing, since } = self.0.declared(id);
+        let Declared { set, standing, since, .. } = self.0.declared(id);
         match standing {
             Standing::Served if self.0.pods().service(id).is_annotated() => {
                 match self.0.publisher().progress(set, since) {
@@ -200,6 +213,10 @@ impl Reconciler {
                 }
             }
             Standing::Orphaned => TakeOver::Orphaned,
+            Standing::Frozen => TakeOver::Frozen,
+            _ if self.0.may_have_lost_annotation(id) && self.0.publisher().packer(set).slice_count() > 0 => {
+                TakeOver::Unknown
+            }
             _ => TakeOver::NotAnnotated,
         }
     }

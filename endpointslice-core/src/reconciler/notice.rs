@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::cluster::{SelectorError, Service, Unpublished, ZoneSettingsError};
+use crate::cluster::{Misspelling, SelectorError, Service, Unpublished, ZoneSettingsError};
 use crate::model::{Name, Rejected, Uid};
 use crate::publisher::{self, SetRef};
 
@@ -33,11 +33,15 @@ pub enum Finding {
     PodLeftOut(Name, Unpublished),
     /// `spec.trafficDistribution` has this unknown value, which gives no hints.
     UnknownTrafficDistribution(Name),
-    /// The selector in its annotation has this fault, so its slices stay as they are.
+    /// The selector in its annotation has this fault, so it is [frozen](super::Standing::Frozen).
     InvalidSelector(SelectorError),
+    /// It has lost its selector annotation and has no `spec.selector`, so it is [frozen](super::Standing::Frozen).
+    AnnotationLost,
+    /// It has an annotation that is nearly one of ours.
+    MisspeltAnnotation(Misspelling),
     /// It has `spec.selector`, so the selector in its annotation is ignored.
     AnnotationOverruled,
-    /// Its annotations about zones have this fault, so it gets the hints that it would without them.
+    /// Its annotations about zones have this fault, so it gets no bounded hints.
     InvalidZoneSettings(ZoneSettingsError),
     /// Fewer than half of its ready endpoints would remain, so those on drained Nodes keep their traffic.
     DrainRefused,

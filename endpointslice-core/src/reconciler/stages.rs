@@ -2,16 +2,18 @@
 
 use std::time::Instant;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
+use smallvec::smallvec;
 
 use super::config::Config;
+use super::frozen::Frozen;
 use super::notice::{Finding, Notice, ServiceRef};
 use super::signal::{Signal, Signals};
 use super::standing::{self, Standing};
 use super::warnings::{Topic, Warnings};
 use super::{Kind, Object};
 use crate::cluster::{Node, Service, ServiceId};
-use crate::model::{Edit, Endpoint, Hints, Labels, Name, Priority};
+use crate::model::{Cause, Edit, Endpoint, Hints, Identity, Labels, Name, Priority, Slice};
 use crate::pods::{self, Change, Selected, Selection};
 use crate::publisher::{Checkpoint, Engine, SetId, When};
 use crate::traffic::{Demands, Drains, Places};
@@ -22,6 +24,7 @@ pub(super) struct Declared {
     pub(super) set: SetId,
     pub(super) standing: Standing,
     pub(super) since: Checkpoint,
+    was_annotated: bool,
 }
 
 pub(super) struct Stages {
@@ -32,6 +35,7 @@ pub(super) struct Stages {
     demands: Demands,
     publisher: Engine,
     declared: HashMap<ServiceId, Declared>,
+    frozen: Frozen,
     warnings: Warnings,
     signals: Signals,
 }
@@ -47,6 +51,7 @@ impl Stages {
             drains: Drains::default(),
             demands: Demands::default(),
             declared: HashMap::new(),
+            frozen: Frozen::default(),
             warnings: Warnings::default(),
             signals: Signals::default(),
         }
@@ -74,6 +79,7 @@ impl Stages {
             Kind::Node => self.pods.end_node_list().iter().for_each(|name| self.set_node(name, None)),
             Kind::Slice => self.publisher.end_list(resource_version),
         }
+        self.frozen.note_all();
         self.publisher.await_source(!self.pods.is_complete());
         if self.publisher.is_synced() && !was_synced {
             self.start_serving();
@@ -99,6 +105,7 @@ impl Stages {
     pub(super) fn put(&mut self, object: Object) {
         match object {
             Object::Pod(pod) => {
+                self.frozen.note_pod(&pod);
                 self.pods.put_pod(pod, self.publisher.interner());
                 self.pass_on(When::Delayed);
             }
@@ -109,13 +116,22 @@ impl Stages {
                 }
                 self.set_node(&node.name.clone(), Some(node));
             }
-            Object::Slice(slice) => self.publisher.put_slice(slice),
+            Object::Slice(slice) => {
+                let service = slice.labels.get(Slice::SERVICE_NAME_LABEL);
+                if let Some(id) = service.and_then(|name| self.pods.find_service(&slice.namespace, name))
+                    && self.may_have_lost_annotation(id)
+                {
+                    self.signals.add(id, Signal::ServiceChanged);
+                }
+                self.publisher.put_slice(slice);
+            }
         }
     }
 
     pub(super) fn delete(&mut self, object: &Object) {
         match object {
             Object::Pod(pod) => {
+                self.frozen.note_pod(pod);
                 self.pods.delete_pod(pod, self.publisher.interner());
                 self.pass_on(When::Delayed);
             }
@@ -130,6 +146,9 @@ impl Stages {
     }
 
     fn put_service(&mut self, mut service: Service) {
+        if let Some(allowed) = &self.config.client_namespaces {
+            service.confine_clients(allowed);
+        }
         let known = self.pods.find_service(&service.namespace, &service.name);
         if let Some(id) = known.filter(|&id| *self.pods.service(id) == service) {
             // It has changed in a field that we do not keep.
@@ -138,13 +157,34 @@ impl Stages {
             }
             return;
         }
+        let was_annotated = known
+            .is_some_and(|id| self.declared[&id].was_annotated && self.pods.service(id).uid == service.uid);
+        self.replace_service(known, service, was_annotated);
+    }
+
+    /// Takes whether the Endpoints object of a Service without any selector is ours, which shows that it was annotated.
+    pub(super) fn note_endpoints_object(&mut self, id: ServiceId, is_ours: bool) {
+        let service = self.pods.service(id);
+        if service.selector.is_empty()
+            && !service.is_annotated()
+            && self.declared[&id].was_annotated != is_ours
+        {
+            self.replace_service(Some(id), service.clone(), is_ours);
+        }
+    }
+
+    pub(super) fn may_have_lost_annotation(&self, id: ServiceId) -> bool {
+        self.pods.service(id).selector.is_empty()
+            && matches!(self.declared[&id].standing, Standing::Selectorless | Standing::Upstreams)
+    }
+
+    fn replace_service(&mut self, known: Option<ServiceId>, mut service: Service, was_annotated: bool) {
         let untold = known.map(|id| self.warnings.cancel_all(id)).unwrap_or_default();
         let old = known.and_then(|id| self.take_service(id));
-        let was_ours = old
-            .as_ref()
-            .is_some_and(|(old, it)| it.standing != Standing::Upstreams && old.uid == service.uid);
-        let standing = Standing::of(&service, was_ours, &self.config);
-        if standing == Standing::Upstreams && service.annotated_selector().is_none() {
+        let was_annotated = service.selector.is_empty() && (was_annotated || service.selects_pods());
+        let standing = Standing::of(&service, was_annotated, &self.config);
+        let is_of_interest = service.selector.is_empty() || !standing.faults(&service).is_empty();
+        if standing == Standing::Upstreams && !is_of_interest {
             if let Some((_, declared)) = old {
                 self.publisher.undeclare(declared.set);
             }
@@ -155,23 +195,40 @@ impl Stages {
         let faults = standing.faults(&service);
         pods::compact(&mut service, self.publisher.interner());
         let selected_before = old.filter(|(_, it)| it.standing == Standing::Served).map(|(old, _)| old);
-        let id = self.declare(service, standing, selected_before.as_ref());
+        let id = self.declare(service, standing, was_annotated, selected_before.as_ref());
         for (topic, fault) in faults.into_iter().filter(|it| !told.contains(it)) {
             self.warnings.set(id, topic, Some(fault));
         }
     }
 
-    fn declare(&mut self, service: Service, standing: Standing, old: Option<&Service>) -> ServiceId {
-        let rules = standing::rules(&service, &self.config, self.demands.zones(), self.publisher.interner());
+    fn declare(
+        &mut self,
+        service: Service,
+        standing: Standing,
+        was_annotated: bool,
+        old: Option<&Service>,
+    ) -> ServiceId {
+        let rules = standing::rules(
+            &service,
+            standing,
+            &self.config,
+            self.demands.zones(),
+            self.publisher.interner(),
+        );
         let set = self.publisher.declare(rules, Labels::default(), standing.mode(&service), service.created);
         let id = self.pods.add_service(service, standing == Standing::Served, old, self.publisher.interner());
-        self.declared.insert(id, Declared { set, standing, since: self.publisher.checkpoint() });
+        self.declared
+            .insert(id, Declared { set, standing, was_annotated, since: self.publisher.checkpoint() });
         self.pass_on(When::Now);
         if standing == Standing::Served {
             self.demands.add(id, self.pods.service(id), self.pods.clients_of(id));
             self.publisher.set_hints(set, self.hints(id));
-            self.signal(id, Signal::ServiceChanged);
         }
+        if standing == Standing::Frozen {
+            self.frozen.set(id, Vec::new());
+            self.frozen.note_service(id);
+        }
+        self.signal(id, Signal::ServiceChanged);
         id
     }
 
@@ -185,6 +242,7 @@ impl Stages {
     fn take_service(&mut self, id: ServiceId) -> Option<(Service, Declared)> {
         self.demands.remove(id, self.pods.clients_of(id));
         self.drains.forget(id);
+        self.frozen.remove(id);
         self.warnings.cancel_all(id);
         self.signals.remove(id);
         Some((self.pods.remove_service(id), self.declared.remove(&id)?))
@@ -196,6 +254,7 @@ impl Stages {
             return;
         }
         self.publisher.interner().note_dropped();
+        self.frozen.note_all();
         self.demands.set_node(old.as_ref(), node.as_ref());
         for id in self.pods.services_in(&self.places.set_node(old.as_ref(), node.as_ref())) {
             self.drains.note_stale(id);
@@ -215,9 +274,37 @@ impl Stages {
     }
 
     fn reselect(&mut self, id: ServiceId) {
-        for selected in Vec::from_iter(self.pods.selected_by(id)) {
+        for selected in self.selected_by(id) {
             self.publish(selected, When::Now);
         }
+    }
+
+    /// All that a Service selects, worked out anew.
+    fn selected_by(&self, id: ServiceId) -> Vec<Selected> {
+        if self.declared[&id].standing != Standing::Frozen {
+            return self.pods.selected_by(id).collect();
+        }
+        let packer = self.publisher.packer(self.declared[&id].set);
+        let mut edits = Vec::new();
+        let mut listed = HashSet::new();
+        for slice in packer.slices() {
+            for endpoint in slice.endpoints.iter().filter(|it| listed.insert(Identity((*it).clone()))) {
+                edits.push(match self.pods.as_its_pod_is(id, endpoint) {
+                    Some(endpoint) => Edit::Put(endpoint, slice.ports.clone(), Cause::Ordinary),
+                    None => Edit::Remove(endpoint.clone(), Cause::Failure),
+                });
+            }
+        }
+        let unlisted = packer
+            .wanted()
+            .chain(packer.held_versions())
+            .filter(|(it, _)| !listed.contains(&Identity((*it).clone())));
+        edits.extend(unlisted.map(|(it, _)| Edit::Remove(it.clone(), Cause::Ordinary)));
+        let selected = |edit: Edit| {
+            let pod = edit.endpoint().target().map(|target| target.name.clone()).unwrap_or_default();
+            Selected { service: id, pod, edits: smallvec![edit], left_out: None, trigger: None }
+        };
+        edits.into_iter().map(selected).collect()
     }
 
     fn publish(&mut self, selected: Selected, when: When) {
@@ -231,16 +318,16 @@ impl Stages {
         let is_ready = |publisher: &Engine| {
             edits.first().is_some_and(|it| publisher.packer(set).wants_ready(it.endpoint()))
         };
-        let was_ready = service.is_annotated() && is_ready(&self.publisher);
+        let was_ready = service.selector.is_empty() && is_ready(&self.publisher);
         let trigger = trigger.filter(|_| self.publisher.is_synced());
-        if self.publisher.apply(set, edits.iter().cloned(), trigger, when) && service.is_annotated() {
+        if self.publisher.apply(set, edits.iter().cloned(), trigger, when) && service.selector.is_empty() {
             self.signals.add(id, Signal::of(&edits, was_ready, is_ready(&self.publisher)));
         }
         self.warnings.set(id, Topic::Pod(pod.clone()), left_out.map(|why| Finding::PodLeftOut(pod, why)));
     }
 
     fn signal(&mut self, id: ServiceId, signal: Signal) {
-        if self.pods.service(id).is_annotated() {
+        if self.pods.service(id).selector.is_empty() {
             self.signals.add(id, signal);
         }
     }
@@ -255,6 +342,7 @@ impl Stages {
     pub(super) fn settle(&mut self, now: Instant) {
         if self.publisher.is_synced() {
             self.publisher.advance(now);
+            self.follow_frozen();
             self.demands.update(now);
             self.follow_drains(now);
             self.follow_demand(now);
@@ -262,6 +350,23 @@ impl Stages {
         self.publisher.settle(now);
         if self.publisher.has_no_sets() && self.pods.has_no_pods() {
             self.publisher.interner().sweep(true);
+        }
+    }
+
+    /// This cannot wait for a later step, or the publisher would undo what others have done to the slices.
+    fn follow_frozen(&mut self) {
+        if self.frozen.is_empty() {
+            return;
+        }
+        for rules in self.publisher.changed_sets() {
+            if let Some(id) = self.pods.find_service(&rules.namespace, &rules.service) {
+                self.frozen.note_service(id);
+            }
+        }
+        while let Some(id) = self.frozen.pop_stale() {
+            let (selected, namespace) = (self.selected_by(id), &self.pods.service(id).namespace);
+            self.frozen.set(id, selected.iter().map(|it| (namespace.clone(), it.pod.clone())).collect());
+            selected.into_iter().for_each(|it| self.publish(it, When::Now));
         }
     }
 
@@ -274,7 +379,7 @@ impl Stages {
         }
         while let Some((id, when, ruling)) = self.drains.rule_on_next() {
             let is_forced_end =
-                ruling.edits.iter().any(|edit| matches!(edit, Edit::Put(.., crate::model::Cause::Ordinary)));
+                ruling.edits.iter().any(|edit| matches!(edit, Edit::Put(.., Cause::Ordinary)));
             self.publisher.advance(now);
             if self.publisher.apply(self.declared[&id].set, ruling.edits, None, when) {
                 self.signal(
@@ -312,7 +417,8 @@ impl Stages {
         if !self.publisher.is_synced() {
             return None;
         }
-        let step = (self.drains.has_stale() || self.demands.has_stale()).then(|| self.publisher.next_step());
+        let step = (self.frozen.has_stale() || self.drains.has_stale() || self.demands.has_stale())
+            .then(|| self.publisher.next_step());
         [step, self.demands.next_deadline(), self.publisher.next_deadline()].into_iter().flatten().min()
     }
 
@@ -370,6 +476,10 @@ impl Stages {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.pods.is_empty() && self.demands.is_empty() && self.drains.is_empty() && self.publisher.is_empty()
+        self.pods.is_empty()
+            && self.frozen.is_empty()
+            && self.demands.is_empty()
+            && self.drains.is_empty()
+            && self.publisher.is_empty()
     }
 }

@@ -15,7 +15,7 @@ pub enum Standing {
     Served,
     /// The Service selects nothing, and its slices are deleted.
     Orphaned,
-    /// Its selector annotation is faulty, so its slices stay as they are.
+    /// Its selector annotation is faulty or lost. The endpoints in its slices follow their Pods, and none is added.
     Frozen,
     /// It has no selector, so its slices stay as they are.
     Selectorless,
@@ -24,11 +24,9 @@ pub enum Standing {
 }
 
 impl Standing {
-    /// A Service that loses its annotation stays ours until it gets `spec.selector`, as one that loses a selector does.
-    pub(super) fn of(service: &Service, was_ours: bool, config: &Config) -> Self {
-        let is_ours = config.services == Services::All
-            || service.is_annotated()
-            || (was_ours && service.selector.is_empty());
+    /// `was_annotated` if its annotation has selected its Pods, and it has had no `spec.selector` since.
+    pub(super) fn of(service: &Service, was_annotated: bool, config: &Config) -> Self {
+        let is_ours = config.services == Services::All || service.is_annotated() || was_annotated;
         if !is_ours {
             Self::Upstreams
         } else if service.selects_pods() {
@@ -39,6 +37,8 @@ impl Standing {
             Self::Frozen
         } else if config.delete_orphaned {
             Self::Orphaned
+        } else if was_annotated {
+            Self::Frozen
         } else {
             Self::Selectorless
         }
@@ -48,7 +48,8 @@ impl Standing {
         match self {
             Self::Served | Self::Orphaned if service.deleting => Mode::Ending,
             Self::Served | Self::Orphaned => Mode::Publishing,
-            Self::Frozen | Self::Upstreams => Mode::Watching,
+            Self::Frozen => Mode::Ending,
+            Self::Upstreams => Mode::Watching,
             Self::Selectorless => Mode::Frozen,
         }
     }
@@ -61,7 +62,11 @@ impl Standing {
                 faults.push((Topic::Annotation, Finding::AnnotationOverruled))
             }
             Some(Err(error)) => faults.push((Topic::Annotation, Finding::InvalidSelector(error.clone()))),
+            None if self == Self::Frozen => faults.push((Topic::Annotation, Finding::AnnotationLost)),
             Some(Ok(_)) | None => {}
+        }
+        if let Some(misspelling) = service.misspelling() {
+            faults.push((Topic::Misspelling, Finding::MisspeltAnnotation(misspelling.clone())));
         }
         if self != Self::Served {
             return faults;
@@ -76,7 +81,13 @@ impl Standing {
     }
 }
 
-pub(super) fn rules(service: &Service, config: &Config, zones: &Zones, interner: &mut Interner) -> Rules {
+pub(super) fn rules(
+    service: &Service,
+    standing: Standing,
+    config: &Config,
+    zones: &Zones,
+    interner: &mut Interner,
+) -> Rules {
     let own = service.labels.iter().filter(|(key, _)| **key != Slice::HEADLESS_LABEL);
     let mut labels: Vec<(Name, Name)> = own.map(|(key, value)| (key.clone(), value.clone())).collect();
     labels.push((interner.name(Slice::SERVICE_NAME_LABEL), service.name.clone()));
@@ -95,6 +106,8 @@ pub(super) fn rules(service: &Service, config: &Config, zones: &Zones, interner:
     };
     if service.selects_pods() {
         rules.hints = service.hints(zones);
+    }
+    if service.selects_pods() || standing == Standing::Frozen {
         for &family in &service.families {
             rules.placeholders.insert(family);
         }

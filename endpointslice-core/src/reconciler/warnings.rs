@@ -10,6 +10,7 @@ use crate::model::Name;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Topic {
     Annotation,
+    Misspelling,
     Distribution,
     ZoneSettings,
     Drain,

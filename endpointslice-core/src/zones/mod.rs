@@ -45,7 +45,20 @@ pub use traffic::Traffic;
 /// # Errors
 /// If there are fewer than two zones or more than eight, or no demand. The endpoints then stay as they are.
 pub fn assign(demand: &Demand, bound: MaxOverload, endpoints: &mut [Endpoint]) -> Result<(), NoHints> {
-    let problem = Problem::new(demand, bound)?;
+    assign_for(demand, bound, false, endpoints)
+}
+
+/// As [`assign`]. Under a `Local` traffic policy, every endpoint also serves its own zone.
+///
+/// # Errors
+/// As [`assign`].
+pub fn assign_for(
+    demand: &Demand,
+    bound: MaxOverload,
+    is_node_local: bool,
+    endpoints: &mut [Endpoint],
+) -> Result<(), NoHints> {
+    let problem = Problem::new(demand, bound, is_node_local)?;
     let present = problem.layout_of(endpoints.iter());
     let goal = Optimum::new(&problem, &present.without_hints()).goal_from(&problem, present);
     problem.deal(goal, endpoints);

@@ -14,6 +14,8 @@ pub(crate) struct Problem {
     zones: Vec<Name>,
     shares: Vec<f64>,
     bound: f64,
+    /// Every endpoint must serve its own zone, since some proxies apply hints before a `Local` traffic policy.
+    keeps_own_zones: bool,
 }
 
 /// What a layout leads to. Loads are parts of an even share.
@@ -25,24 +27,26 @@ pub(super) struct Score {
     pub(super) mean_excess: f64,
     /// The zones that no endpoint is hinted for.
     pub(super) uncovered: usize,
+    /// Whether an endpoint does not serve its own zone, and must.
+    has_stray: bool,
     pub(super) hinted: PerZone,
 }
 
 impl Score {
     pub(super) fn is_valid(&self) -> bool {
-        self.uncovered == 0 && self.worst_excess < ROUNDING
+        self.uncovered == 0 && !self.has_stray && self.worst_excess < ROUNDING
     }
 }
 
 impl Problem {
-    pub(crate) fn new(demand: &Demand, bound: MaxOverload) -> Result<Self, NoHints> {
+    pub(crate) fn new(demand: &Demand, bound: MaxOverload, keeps_own_zones: bool) -> Result<Self, NoHints> {
         let (zones, shares): (Vec<Name>, Vec<f64>) =
             demand.shares().map(|(zone, share)| (zone.clone(), share)).unzip();
         match zones.len() {
             0 | 1 => Err(NoHints::TooFewZones),
             count if count > MAX_ZONES => Err(NoHints::TooManyZones),
             _ if demand.is_zero() => Err(NoHints::NoDemand),
-            _ => Ok(Self { zones, shares, bound: bound.fraction() }),
+            _ => Ok(Self { zones, shares, bound: bound.fraction(), keeps_own_zones }),
         }
     }
 
@@ -55,14 +59,23 @@ impl Problem {
         self.shares[zone]
     }
 
+    pub(crate) fn keeps_own_zones(&self) -> bool {
+        self.keeps_own_zones
+    }
+
     /// All that a search depends on.
     pub(super) fn numbers(&self) -> Vec<u64> {
-        self.shares.iter().chain([&self.bound]).map(|number| number.to_bits()).collect()
+        self.shares
+            .iter()
+            .chain([&self.bound])
+            .map(|number| number.to_bits())
+            .chain([self.keeps_own_zones.into()])
+            .collect()
     }
 
     /// Whether the zones' minimums do not fit, so that some endpoints must serve several zones.
     pub(super) fn may_need_search(&self, homes: &Layout) -> bool {
-        self.minimums(homes.total()).iter().sum::<isize>() > homes.total()
+        self.keeps_own_zones || self.minimums(homes.total()).iter().sum::<isize>() > homes.total()
     }
 
     /// Whether a layout has hints for every zone, and keeps the bound.
@@ -152,7 +165,12 @@ impl Problem {
                 local[zone] += if class.is_in(zone) { count } else { 0 };
             }
         }
-        let mut score = Score { crossing: 0.0, worst_excess: 0.0, mean_excess: 0.0, uncovered: 0, hinted };
+        let is_stray = |class: Class| {
+            class.is_hinted() && class.home.is_some_and(|home| !class.serves.contains(home.into()))
+        };
+        let has_stray = self.keeps_own_zones && layout.iter().any(|(class, _)| is_stray(class));
+        let mut score =
+            Score { has_stray, crossing: 0.0, worst_excess: 0.0, mean_excess: 0.0, uncovered: 0, hinted };
         // A zone that no endpoint is hinted for uses all.
         let mut on_all = 0.0;
         for (zone, share) in self.shares.iter().enumerate() {

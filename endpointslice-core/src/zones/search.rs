@@ -11,6 +11,8 @@ use super::problem::{PerZone, Problem, ROUNDING};
 
 /// How many of the tries that fail are taken further. The test against an exhaustive search measures what this costs.
 const BEAM: usize = 8;
+/// Where endpoints keep their own zones, a zone may need any number of them. That is tried in about so many strides.
+const STRIDES: isize = 20;
 
 /// `homes` has no hints.
 pub(super) fn best(problem: &Problem, homes: &Layout) -> Layout {
@@ -22,7 +24,16 @@ pub(super) fn best(problem: &Problem, homes: &Layout) -> Layout {
         best.add(class.serving(everywhere), count);
     }
     let mut least_crossing = f64::INFINITY;
-    let mut tries = BTreeSet::from([problem.minimums(total)]);
+    let mut first = problem.minimums(total);
+    let mut stride = 1;
+    if problem.keeps_own_zones() {
+        for zone in zones.clone() {
+            first[zone] =
+                first[zone].max(homes.count(Class { home: Some(zone as u8), serves: ZoneSet::default() }));
+        }
+        stride += total / STRIDES;
+    }
+    let mut tries = BTreeSet::from([first]);
     while total > 0 && !tries.is_empty() {
         let mut failed = Vec::new();
         for counts in std::mem::take(&mut tries) {
@@ -41,7 +52,7 @@ pub(super) fn best(problem: &Problem, homes: &Layout) -> Layout {
         for (.., counts) in failed.into_iter().take(BEAM) {
             for zone in zones.clone().filter(|&zone| counts[zone] < total && problem.share(zone) > 0.0) {
                 let mut more = counts;
-                more[zone] += 1;
+                more[zone] = total.min(more[zone] + stride);
                 tries.insert(more);
             }
         }

@@ -1,8 +1,7 @@
 //! Services whose selector is in their annotation.
 
 use endpointslice_core::cluster::{Selector, SelectorError, Service};
-use endpointslice_core::publisher::Finding as SlicesFinding;
-use endpointslice_core::reconciler::{Finding, Object, ServiceRef, Services, Signal, TakeOver};
+use endpointslice_core::reconciler::{Finding, Object, Problem, ServiceRef, Services, Signal, TakeOver};
 use endpointslice_core::{Labels, Verb};
 
 use crate::objects::{labels, pod, service, unready, with};
@@ -68,11 +67,10 @@ fn a_service_counts_as_taken_over_only_once_its_slices_are_right() {
 }
 
 #[test]
-fn a_faulty_selector_leaves_the_slices_as_they_are_even_where_orphans_are_deleted() {
+fn a_faulty_selector_keeps_the_slices_even_where_orphans_are_deleted() {
     for text in ["", " \n", "app in (web", "app=web,"] {
         let mut world = beside(true);
         world.service(annotated(Some(text)));
-        world.pod(unready(pod("web", 0)));
         assert_eq!(world.run_for(ms(60_000)), []);
         assert_eq!(world.findings, [Finding::InvalidSelector(text.parse::<Selector>().unwrap_err())]);
     }
@@ -94,7 +92,10 @@ fn a_misspelt_key_is_a_faulty_selector_and_another_tools_key_is_not() {
         assert_eq!(world.run_for(ms(60_000)), []);
         let finding = Finding::InvalidSelector(SelectorError::MisspeltKey(key.into()));
         assert_eq!(world.findings.contains(&finding), is_misspelt, "{key}");
-        assert_eq!(world.reconciler.figures(world.now).invalid_selectors, usize::from(is_misspelt));
+        assert_eq!(
+            world.reconciler.figures(world.now).count(Problem::InvalidSelector),
+            usize::from(is_misspelt)
+        );
     }
 }
 
@@ -127,10 +128,68 @@ fn losing_the_annotation_is_losing_a_selector() {
         world.settle();
         world.service(annotated(None));
         assert_eq!(world.settle().len(), usize::from(delete_orphaned));
-        assert_eq!(
-            world.findings.contains(&Finding::Slices(SlicesFinding::SelectorRemoved)),
-            !delete_orphaned
-        );
+        assert_eq!(world.findings.contains(&Finding::AnnotationLost), !delete_orphaned);
+    }
+}
+
+fn ready_pods(world: &mut World) -> Vec<String> {
+    world.run_for(ms(60_000));
+    let ready = world.endpoints().into_iter().filter(|it| it.is_ready());
+    ready.map(|it| it.target().unwrap().name.to_string()).collect()
+}
+
+#[test]
+fn a_frozen_service_loses_its_failed_pods_and_gains_none() {
+    for annotation in [None, Some("app in (")] {
+        let mut world = beside(false);
+        world.service(annotated(Some("app=web")));
+        world.service(annotated(annotation));
+        world.pod(pod("web", 3));
+        world.pod(unready(pod("web", 0)));
+        world.remove(Object::Pod(pod("web", 1)));
+        assert_eq!(ready_pods(&mut world), ["web-2"]);
+        // Whoever edits the slices by hand is not undone.
+        world.put(Object::Slice(with(world.slices().remove(0), |slice| drop(slice.endpoints.pop()))));
+        assert_eq!(world.run_for(ms(60_000)), []);
+    }
+}
+
+#[test]
+fn after_a_restart_only_our_endpoints_object_shows_that_a_service_was_ours() {
+    for services in [Services::Annotated, Services::All] {
+        let mut world = beside(false);
+        world.config.services = services;
+        world.service(annotated(None));
+        world.restart();
+        world.remove(Object::Pod(pod("web", 1)));
+        assert_eq!(world.run_for(ms(60_000)), []);
+        let web = web(&mut world);
+        assert_eq!(world.reconciler.poll_take_over(world.now, &web), TakeOver::Unknown);
+        world.reconciler.handle_endpoints_object(world.now, &web, true);
+        assert_eq!(ready_pods(&mut world), ["web-0", "web-2"]);
+        assert_eq!(world.reconciler.figures(world.now).problems, [(web.clone(), Problem::AnnotationLost)]);
+        world.reconciler.handle_endpoints_object(world.now, &web, false);
+        world.remove(Object::Pod(pod("web", 0)));
+        assert_eq!(world.run_for(ms(60_000)), []);
+    }
+}
+
+#[test]
+fn a_key_that_is_nearly_any_of_ours_is_reported_and_another_tools_is_not() {
+    for (key, is_reported) in [
+        ("endpointslice-controller/client-selecter", true),
+        ("endpointslice-controller.io/max-zone-overload", true),
+        ("client-namespace", true),
+        ("endpointslice-controller/endpoint-object", true),
+        ("endpointslice-controller/unheard-of", true),
+        ("endpointslice-controller/selectors", true),
+        ("example.com/client-selector", false),
+        ("endpointslice.kubernetes.io/skip-mirror", false),
+    ] {
+        let mut world = World::web(1, 100, ms(0));
+        world.service(with(service("web"), |it| it.set_annotations([(key, "x")].into_iter())));
+        world.settle();
+        assert_eq!(format!("{:?}", world.findings).contains(key), is_reported, "{key}");
     }
 }
 

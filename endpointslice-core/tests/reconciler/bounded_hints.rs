@@ -160,9 +160,12 @@ fn a_standby_that_saw_every_step_takes_over_with_no_write() {
 }
 
 #[test]
-fn demand_follows_the_ready_client_pods_and_falls_back_on_cpu() {
+fn demand_follows_the_ready_client_pods_of_a_listed_namespace_and_without_them_is_unknown() {
     let settings = [BOUND, ("client-selector", "app=gateway"), ("client-namespace", "edge")];
     let mut world = world(with_zone_settings(service("web"), &settings), &ZONES.repeat(4));
+    assert!(format!("{:?}", world.findings).contains("ForbiddenNamespace"));
+    world.config.client_namespaces = Some(vec!["edge".into()]);
+    world.restart();
     let gateway =
         |zone: &str, number: u32| with(pod_in(zone, "gateway", number), |it| it.namespace = "edge".into());
     let expect = |world: &mut World, weights: [u64; 3], crossing: f64| {
@@ -171,7 +174,8 @@ fn demand_follows_the_ready_client_pods_and_falls_back_on_cpu() {
         assert!(traffic.overload <= WITHIN && (traffic.crossing - crossing).abs() < 1e-9, "{traffic:?}");
     };
     world.pod(pod_in("c", "gateway", 100));
-    expect(&mut world, [1, 1, 1], 0.0);
+    expect(&mut world, [1, 1, 1], 2.0 / 3.0);
+    assert!(format!("{:?}", world.findings).contains("HintsDisabled(Ipv4, NoDemand)"));
     world.pod(gateway("a", 101));
     world.pod(unready(gateway("b", 102)));
     expect(&mut world, [1, 0, 0], 0.6);
@@ -179,7 +183,7 @@ fn demand_follows_the_ready_client_pods_and_falls_back_on_cpu() {
     expect(&mut world, [1, 1, 0], 0.2);
     world.pod(deleting(gateway("a", 101)));
     world.remove(Object::Pod(gateway("b", 102)));
-    expect(&mut world, [1, 1, 1], 0.0);
+    expect(&mut world, [1, 1, 1], 2.0 / 3.0);
 }
 
 #[test]
@@ -189,15 +193,28 @@ fn the_bound_wins_over_other_hints_and_a_faulty_one_is_reported_and_ignored() {
     assert!(
         traffic(&world).overload <= WITHIN && world.endpoints().iter().all(|it| it.for_nodes().is_empty())
     );
-    for faulty in [
-        &[("max-zone-overload", "2%")][..],
-        &[BOUND, ("client-selector", "app in (")],
-        &[BOUND, ("client-namespace", "edge")],
+    // A fault that hides the demand leaves no hints that could be trusted.
+    for (faulty, overload) in [
+        (&[("max-zone-overload", "2%")][..], 1.0),
+        (&[BOUND, ("client-selector", "app in (")], 0.0),
+        (&[BOUND, ("client-namespace", "edge")], 0.0),
     ] {
         world.findings.clear();
         world.service(with_zone_settings(close.clone(), faulty));
         world.settle();
-        assert_eq!(traffic(&world).overload, 1.0);
+        assert!((traffic(&world).overload - overload).abs() < 1e-9);
         assert!(world.findings.iter().any(|it| matches!(it, Finding::InvalidZoneSettings(_))), "{faulty:?}");
+    }
+}
+
+#[test]
+fn under_a_local_policy_every_endpoint_keeps_its_own_zone_and_the_bound_holds() {
+    for counts in [[1, 4, 3], [0, 5, 1], [10, 200, 90]] {
+        let homes: Vec<&str> =
+            ZONES.into_iter().zip(counts).flat_map(|(zone, count)| vec![zone; count]).collect();
+        let world = world(with(bounded(), |it| it.external_local = true), &homes);
+        assert!(world.endpoints().iter().all(|it| it.for_zones().contains(it.zone().unwrap())));
+        let traffic = traffic(&world);
+        assert!(traffic.overload <= WITHIN && traffic.crossing < 0.6, "{counts:?}: {traffic:?}");
     }
 }

@@ -2,7 +2,7 @@
 
 use endpointslice_core::Conditions;
 use endpointslice_core::cluster::{Drain, Node, Service};
-use endpointslice_core::reconciler::{Config, Finding};
+use endpointslice_core::reconciler::{Config, Finding, Problem};
 
 use crate::objects::{node, pod_in, service, unready, with};
 use crate::world::{World, ms};
@@ -61,7 +61,7 @@ fn a_service_that_would_lose_more_than_half_keeps_all_and_is_told_once() {
     world.pod(unready(pod_in("c", "web", 6)));
     assert_eq!(drained(&mut world).len(), 0);
     assert_eq!(world.findings.iter().filter(|it| **it == Finding::DrainRefused).count(), 1);
-    assert_eq!(world.reconciler.figures(world.now).refused_drains, 1);
+    assert_eq!(world.reconciler.figures(world.now).count(Problem::DrainRefused), 1);
     world.pod(pod_in("c", "web", 6));
     world.pod(pod_in("c", "web", 7));
     assert_eq!(drained(&mut world).len(), 4);

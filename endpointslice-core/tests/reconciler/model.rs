@@ -135,7 +135,7 @@ fn demand(server: &Server, service: &Service) -> Demand {
     let by_clients: Demand = zoned().map(|(zone, node)| (zone, clients_on(node) as u64)).collect();
     let by_cpu = zoned()
         .map(|(zone, node)| (zone, if node.ready && !node.control_plane { node.millicores } else { 0 }));
-    if by_clients.is_zero() { by_cpu.collect() } else { by_clients }
+    if service.clients().is_none() { by_cpu.collect() } else { by_clients }
 }
 
 /// Each port keeps the bound, and has hints for every zone unless there is a cause for none.
@@ -151,6 +151,11 @@ fn check_bound(server: &Server, service: &Service, bound: MaxOverload, published
             Traffic::expect(&demand, &endpoints).overload <= bound.fraction() + 1e-9,
             "{demand:?} {endpoints:#?}"
         );
+        let keeps_own_zone = |it: &Endpoint| {
+            it.for_zones().is_empty() || it.zone().is_none_or(|own| it.for_zones().contains(own))
+        };
+        assert!(!service.internal_local || endpoints.iter().all(keeps_own_zone), "{endpoints:#?}");
+        assert!(!demand.is_zero() || endpoints.iter().all(|it| it.for_zones().is_empty()));
         if needs_hints && !endpoints.is_empty() {
             assert!(endpoints.iter().all(|it| !it.for_zones().is_empty()), "{demand:?} {endpoints:#?}");
             assert!(
@@ -162,6 +167,10 @@ fn check_bound(server: &Server, service: &Service, bound: MaxOverload, published
 
 /// Panics unless every Service's slices are exactly right.
 pub fn check(server: &Server, config: &Config) {
+    for service in server.services().filter(|it| it.is_annotated() && !has_selector(it) && !it.external_name)
+    {
+        check_frozen(server, config, service);
+    }
     for service in server.services().filter(|service| {
         has_selector(service)
             || service.external_name
@@ -196,6 +205,24 @@ pub fn check(server: &Server, config: &Config) {
                 slices.iter().copied().filter(|slice| slice.address_type == family).collect(),
             );
         }
+    }
+}
+
+/// No endpoint is ready whose Pod has failed or gone.
+fn check_frozen(server: &Server, config: &Config, service: &Service) {
+    let labels = [(Slice::SERVICE_NAME_LABEL, &service.name), (Slice::MANAGED_BY_LABEL, &config.managed_by)];
+    let is_its = |slice: &&Slice| {
+        slice.namespace == service.namespace
+            && !slice.deleting
+            && labels.iter().all(|(key, value)| slice.labels.get(key) == Some(value))
+    };
+    let ready = server.slices().filter(is_its).flat_map(|slice| &slice.endpoints).filter(|it| it.is_ready());
+    for target in ready.filter_map(Endpoint::target) {
+        let pod = server.pods().find(|pod| (&pod.namespace, &pod.name) == (&service.namespace, &target.name));
+        assert!(
+            pod.is_some_and(|pod| !pod.finished && (pod.ready || service.publish_not_ready)),
+            "{target:?}"
+        );
     }
 }
 

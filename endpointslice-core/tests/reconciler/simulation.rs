@@ -44,6 +44,7 @@ impl Simulation {
                 (config.max_endpoints, config.request_rate) = (13, f64::INFINITY);
             }
             config.overtake_after = rng.bool().then(|| ms(100));
+            config.client_namespaces = Some(vec!["shop".into()]);
             config.pack_slices = seed.is_multiple_of(7);
             (config.delete_orphaned, config.seed) = (rng.bool(), seed << 16);
         }));

@@ -7,13 +7,13 @@ spec:
     - name: endpointslice-controller-dry-run
       rules:
         - alert: EndpointSlicesStale
-          expr: endpoint_slice_controller_dry_run_differing_services{job="endpointslice-controller-dry-run"} > 0
+          expr: endpoint_slice_controller_service_differing{job="endpointslice-controller-dry-run"} > 0
           for: 5m
           labels:
             severity: warning
           annotations:
-            summary: The slices of {{ $value }} Services do not match their Pods.
-            description: The dry run's log names them, and `endpointslice-controller plan -A` shows the difference.
+            summary: "The slices of {{ $labels.service_namespace }}/{{ $labels.service_name }} do not match its Pods."
+            description: "`endpointslice-controller plan -A` shows the difference."
         - alert: EndpointSliceDryRunBlind
           expr: endpoint_slice_controller_blind{job="endpointslice-controller-dry-run"} == 1
           for: 5m

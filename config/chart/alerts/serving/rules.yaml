@@ -23,12 +23,12 @@ spec:
             summary: "{{ $labels.pod }} runs, but cannot list or watch."
             description: A leader in this state misses changes, and a standby will not take over. Its log has the cause.
         - alert: EndpointSliceControllerChangesWaiting
-          expr: endpoint_slice_controller_oldest_waiting_change_seconds{job="endpointslice-controller"} > 60
+          expr: endpoint_slice_controller_service_oldest_waiting_change_seconds{job="endpointslice-controller"} > 60
           for: 2m
           labels:
             severity: warning
           annotations:
-            summary: A change has waited {{ $value | humanizeDuration }} for its write.
+            summary: "A change to {{ $labels.service_namespace }}/{{ $labels.service_name }} has waited {{ $value | humanizeDuration }} for its write."
             description: Look for FailedToUpdateEndpointSlices events. If there are none, raise --kube-api-qps above 160.
         # 404 and 409 are the ordinary outcome of a race, and are settled by the next write.
         - alert: EndpointSliceControllerWritesFailing
@@ -54,13 +54,45 @@ spec:
               In the mode replace, append -endpointslice to --controllers of every kube-controller-manager.
               In the mode beside, leave that on, and look for the writer in the slices' managedFields.
         - alert: EndpointSliceControllerInvalidSelector
-          expr: max(endpoint_slice_controller_invalid_selectors{job="endpointslice-controller"}) > 0
+          expr: endpoint_slice_controller_service_problem{job="endpointslice-controller", problem="InvalidSelector"} > 0
           for: 2m
           labels:
             severity: warning
           annotations:
-            summary: The slices of {{ $value }} Services do not follow their Pods, because of a faulty selector annotation.
-            description: "`endpointslice-controller adopted -A` names them and the fault, and so do InvalidSelector events."
+            summary: "{{ $labels.service_namespace }}/{{ $labels.service_name }} gets no new Pods, because its selector annotation is faulty."
+            description: "`endpointslice-controller explain {{ $labels.service_name }} -n {{ $labels.service_namespace }}` names the fault."
+        - alert: EndpointSliceControllerSelectorLost
+          expr: endpoint_slice_controller_service_problem{job="endpointslice-controller", problem="AnnotationLost"} > 0
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.service_namespace }}/{{ $labels.service_name }} gets no new Pods, because it has lost its selector annotation."
+            description: "Put a selector back, in the annotation endpointslice-controller/selector or in spec.selector."
+        - alert: EndpointSliceControllerAnnotationOverruled
+          expr: endpoint_slice_controller_service_problem{job="endpointslice-controller", problem="AnnotationOverruled"} > 0
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.service_namespace }}/{{ $labels.service_name }} has spec.selector, which overrules its selector annotation."
+            description: "Remove one of them. If the Service is kept in Git, do it there."
+        - alert: EndpointSliceControllerNoReadyEndpoint
+          expr: endpoint_slice_controller_service_problem{job="endpointslice-controller", problem="NoReadyEndpoint"} > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.service_namespace }}/{{ $labels.service_name }} has Pods, and no ready endpoint."
+            description: "`endpointslice-controller explain {{ $labels.service_name }} -n {{ $labels.service_namespace }}` says why."
+        - alert: EndpointSliceControllerDrainRefused
+          expr: endpoint_slice_controller_service_problem{job="endpointslice-controller", problem="DrainRefused"} > 0
+          for: 1m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $labels.service_namespace }}/{{ $labels.service_name }} still sends traffic to a drained place, because too few of its Pods would remain."
+            description: "Run more of its Pods elsewhere."
         - alert: EndpointSliceControllerSlowWithdrawals
           expr: |-
             histogram_quantile(0.99, sum by (le) (rate(endpoint_slice_controller_change_delay_seconds_bucket{

@@ -141,7 +141,8 @@ async fn half_a_selector_is_refused_and_the_emergency_exit_is_not() -> Result<()
     let plane = ControlPlane::start().await?;
     manifests::apply(&plane, "beside").await?;
     let shop = plane.namespace("shop").await?;
-    let selector = "app=shop, example.com/slot == blue,tier!=db,track in (a,b),!old";
+    let selector =
+        "app=shop, example.com/slot == blue,tier!=db,track in (a,b),!old,owner ,shard>1,zone notin (x,y)";
     let adopted = service("web").spec(json!({"selector": null})).annotation(SELECTOR_ANNOTATION, selector);
     shop.create_service(&adopted).await?;
     let patch = async |patch: Value, dry_run: &str| {
@@ -155,14 +156,19 @@ async fn half_a_selector_is_refused_and_the_emergency_exit_is_not() -> Result<()
         Ok(())
     })
     .await?;
-    assert!(patch(json!({"spec": {"selector": {"app": "shop"}}}), "--dry-run=server").await.is_err());
+    let whole = json!({"app": "shop", "example.com/slot": "blue", "track": "a", "owner": "x", "shard": "2"});
+    for key in ["example.com/slot", "track", "owner", "shard"] {
+        let mut part = whole.clone();
+        part.as_object_mut().unwrap().remove(key);
+        let refusal = patch(json!({"spec": {"selector": part}}), "--dry-run=server").await.unwrap_err();
+        assert!(refusal.to_string().contains(&format!("Without the key {key}")), "{refusal}");
+    }
     let mut handed_back = half.clone();
     handed_back["metadata"] = json!({"annotations": {SELECTOR_ANNOTATION: null}});
     for allowed in [handed_back, json!({"metadata": {"labels": {"team": "a"}}})] {
         patch(allowed, "--dry-run=server").await?;
     }
-    patch(json!({"spec": {"selector": {"app": "shop", "example.com/slot": "blue"}}}), "--dry-run=none")
-        .await?;
+    patch(json!({"spec": {"selector": whole}}), "--dry-run=none").await?;
     patch(half, "--dry-run=none").await.map(drop)
 }
 

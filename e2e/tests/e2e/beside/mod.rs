@@ -3,9 +3,11 @@
 mod annotation;
 mod commands;
 mod endpoints_object;
+mod frozen;
 mod interruptions;
 mod readers;
 mod selectors;
+mod uninstall;
 
 use anyhow::Result;
 use e2e::{

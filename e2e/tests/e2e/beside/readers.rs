@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use crate::run::Run;
 
 /// Each kind's API version, plural and scope.
-const KINDS: [(&str, &str, &str, &str); 9] = [
+const KINDS: [(&str, &str, &str, &str); 10] = [
+    ("ExternalWorkload", "workload.linkerd.io/v1beta1", "externalworkloads", "Namespaced"),
     ("PolicyEndpoint", "networking.k8s.aws/v1alpha1", "policyendpoints", "Namespaced"),
     ("CiliumNetworkPolicy", "cilium.io/v2", "ciliumnetworkpolicies", "Namespaced"),
     ("CiliumClusterwideNetworkPolicy", "cilium.io/v2", "ciliumclusterwidenetworkpolicies", "Cluster"),
@@ -85,6 +86,8 @@ fn objects() -> Vec<Value> {
             "shop/flagger-primary",
             json!({"targetRef": {"kind": "Deployment", "name": "plain"}, "service": {"name": "flagger"}}),
         ),
+        ("ExternalWorkload", "shop/linkerd", json!({})),
+        ("ExternalWorkload", "shop/harmless", json!({})),
         ("Ingress", "shop/gke", json!({"rules": path("gke")})),
         (
             "Ingress",
@@ -101,7 +104,7 @@ fn objects() -> Vec<Value> {
     let object = |(kind, place, spec): (&str, &str, Value)| {
         let (namespace, name) = place.split_once('/').unwrap();
         let api_version = KINDS.iter().find(|it| it.0 == kind).map_or("networking.k8s.io/v1", |it| it.1);
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name}, "spec": spec})
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"namespace": namespace, "name": name, "labels": {"app": name}}, "spec": spec})
     };
     all.map(object).into()
 }
@@ -162,6 +165,12 @@ async fn each_reader_stops_its_own_service_and_no_other() -> Result<()> {
     }
     assert_eq!(run(admin, &["adopt", "--force", "argo"])?.status, Some(2));
     assert_eq!(check(admin, &["argo", "--ignore-selector-readers"])?.status, Some(0));
+
+    let template = "--fqdn-template={{index .Spec.Selector \"app\"}}.example.com";
+    plane
+        .kubectl(&["create", "deployment", "dns", "-n=annex", "--image=external-dns", "--", template])
+        .await?;
+    assert!(check(admin, &["plain"])?.stderr.contains("Deployment annex/dns"));
 
     let from_git =
         json!({"metadata": {"annotations": {SELECTOR_ANNOTATION: "app=eks"}}, "spec": {"selector": null}});

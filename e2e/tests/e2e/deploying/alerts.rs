@@ -88,15 +88,24 @@ async fn each_alert_fires_in_its_trouble_and_each_panel_has_data() -> Result<()>
     full.create_pod(&pod("db", 10)).await?;
     full.create_service(&service("db")).await?;
     alerts.expect("WritesFailing").await?;
-    alerts.expect("SlicesStale").await?;
+    assert_eq!(alerts.expect("SlicesStale").await?["service_name"], "db");
+    assert_eq!(alerts.expect("NoReadyEndpoint").await?["service_name"], "db");
 
     shop.create_pod(&pod("web", 3).ips(&["169.254.1.1"])).await?;
     assert_eq!(alerts.expect("PodsLeftOut").await?["service_name"], "web");
     let faulty =
         service("faulty").spec(json!({"selector": null})).annotation(SELECTOR_ANNOTATION, "app in (");
     shop.create_service(&faulty).await?;
-    alerts.expect("InvalidSelector").await?;
+    assert_eq!(alerts.expect("InvalidSelector").await?["service_name"], "faulty");
+    shop.create_service(&service("both").annotation(SELECTOR_ANNOTATION, "app=other")).await?;
+    assert_eq!(alerts.expect("AnnotationOverruled").await?["service_name"], "both");
+    shop.patch_service("both", json!({"spec": {"selector": null}})).await?;
+    shop.patch_service("both", json!({"metadata": {"annotations": null}})).await?;
+    assert_eq!(alerts.expect("SelectorLost").await?["service_name"], "both");
+    shop.create_pod(&pod("cache", 20).on("node-1")).await?;
+    shop.create_service(&service("cache")).await?;
     plane.drain_zone("b").await?;
+    assert_eq!(alerts.expect("DrainRefused").await?["service_name"], "cache");
     alerts.expect("DrainLeftOn").await?;
     fight_over_the_slice(&shop).await?;
     alerts.expect("OtherWriter").await?;
@@ -147,7 +156,7 @@ async fn expect_data(prometheus: &Prometheus, dashboard: &Value) -> Result<()> {
         let series = prometheus.query(&format!("max_over_time(({query})[10m:1s])")).await?;
         let is_above_zero =
             |series: &Value| series["value"][1].as_str().and_then(|it| it.parse().ok()) > Some(0.0);
-        let is_in_use = series.iter().any(is_above_zero) || query.contains("refused_drains");
+        let is_in_use = series.iter().any(is_above_zero);
         ensure!(!series.is_empty() && is_in_use, "{query} gives {series:?}");
     }
     Ok(())

@@ -21,7 +21,7 @@ fn template(args: &[&str]) -> Result<Vec<Value>> {
     documents(
         sandbox
             .command(Assets::get()?.helm()?)
-            .args(["template", "any"])
+            .args(["template", "any", "--no-hooks"])
             .arg(manifests::path("chart"))
             .args(args),
     )
@@ -99,6 +99,37 @@ fn values_that_helm_reads_as_numbers_or_booleans_stay_text() -> Result<()> {
 }
 
 #[test]
+fn the_usual_values_reach_the_pods() -> Result<()> {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let values = format!(
+        "--set=image.digest={digest},podLabels.team=7,podAnnotations.a=b,affinity.nodeAffinity.x=y,topologySpreadConstraints[0].topologyKey=rack,clientNamespaces={{a,b}}"
+    );
+    let template_of = |args: &[&str]| {
+        anyhow::Ok(
+            by_name(template(args)?)[r#""Deployment" "endpointslice-controller-beside""#]["spec"]["template"]
+                .clone(),
+        )
+    };
+    let (plain, pod) = (template_of(&[])?, template_of(&[&values])?);
+    assert_eq!(plain["spec"]["topologySpreadConstraints"][0]["topologyKey"], "topology.kubernetes.io/zone");
+    assert_eq!(plain["spec"]["priorityClassName"], "endpointslice-controller-beside");
+    assert_eq!([&pod["metadata"]["labels"]["team"], &pod["metadata"]["annotations"]["a"]], ["7", "b"]);
+    assert_eq!(
+        [
+            &pod["spec"]["affinity"]["nodeAffinity"]["x"],
+            &pod["spec"]["topologySpreadConstraints"][0]["topologyKey"]
+        ],
+        ["y", "rack"]
+    );
+    let container = pod["spec"]["containers"][0].to_string();
+    assert!(
+        container.contains(&format!("@{digest}")) && container.contains("--client-namespaces=a,b"),
+        "{container}"
+    );
+    Ok(())
+}
+
+#[test]
 fn as_a_subchart_it_can_be_switched_off_and_shares_no_template_name() -> Result<()> {
     let sandbox = Sandbox::new()?;
     let parent = sandbox.path().join("parent");
@@ -126,7 +157,10 @@ fn as_a_subchart_it_can_be_switched_off_and_shares_no_template_name() -> Result<
     )?;
     let render = |enabled: bool| {
         let mut helm = sandbox.command(Assets::get()?.helm()?);
-        documents(helm.args(["template", "any", &format!("--set=slices.enabled={enabled}")]).arg(&parent))
+        documents(
+            helm.args(["template", "any", "--no-hooks", &format!("--set=slices.enabled={enabled}")])
+                .arg(&parent),
+        )
     };
     assert_eq!(by_name(render(true)?), by_name(template(&[])?));
     assert_eq!((render(false)?, template(&["--set=enabled=false"])?), (vec![], vec![]));
@@ -185,10 +219,16 @@ async fn each_mode_installs_upgrades_rolls_back_and_uninstalls() -> Result<()> {
             assert!(forgetful.is_err_and(|error| error.to_string().contains("--reuse-values")));
         }
 
+        if mode == "beside" {
+            for value in ["--set=mode=dry-run", "--set=enabled=false"] {
+                let stranding = helm(&["upgrade", "slices", &chart, value]).await;
+                assert!(stranding.is_err_and(|error| error.to_string().contains("uninstall it")));
+            }
+        }
         helm(&["rollback", "slices", "1"]).await?;
         assert_eq!(workload().await?.spec(), installed.spec());
-        helm(&["uninstall", "slices"]).await?;
-        let kinds = "deploy,ds,sa,pdb,role,rolebinding,clusterrole,clusterrolebinding,flowschema,validatingadmissionpolicy,validatingadmissionpolicybinding";
+        helm(&["uninstall", "slices", "--no-hooks"]).await?;
+        let kinds = "deploy,ds,sa,priorityclass,pdb,role,rolebinding,clusterrole,clusterrolebinding,flowschema,validatingadmissionpolicy,validatingadmissionpolicybinding";
         let left =
             plane.kubectl(&["get", kinds, "-A", "-o", "name", "-l", "app.kubernetes.io/part-of"]).await?;
         assert_eq!(left, "");

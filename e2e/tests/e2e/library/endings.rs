@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-use e2e::ControlPlane;
+use anyhow::{Result, ensure};
+use e2e::{ControlPlane, FaultProxy, Treatment, eventually};
 use endpointslice_controller::{Config, Error, Health, Publishing, PublishingBuilder, SliceSet, sync_slices};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use kube::Client;
@@ -86,5 +86,36 @@ async fn the_clean_up_is_the_leaders_and_takes_only_its_own_undeclared_sets() ->
     assert_eq!(Vec::from_iter(removed.iter().map(ToString::to_string)), ["shop/vanished"]);
     assert_eq!(shop.slices("vanished").await?.len(), 2);
     assert_eq!(publishing.figures().writes, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_leader_that_was_cut_off_writes_nothing_until_its_flag_is_set_again() -> Result<()> {
+    let plane = ControlPlane::start().await?;
+    let shop = plane.namespace("shop").await?;
+    let proxy = FaultProxy::start(&plane).await?;
+    let client = kube::config::Kubeconfig::read_from(proxy.kubeconfig())?.try_into()?;
+    let (leader, gate) = watch::channel(true);
+    let (publishing, _task) = start(builder(client).write_while(gate))?;
+    let web = publishing.put_set(&set("web"), [machine(0)]).await?;
+    web.published().await?;
+
+    proxy.treat(|_| Treatment::Hold);
+    eventually("blindness", || async {
+        ensure!(publishing.health() == Health::Blind);
+        Ok(())
+    })
+    .await?;
+    // The new leader's work.
+    sync_slices(&plane.client(), &set("web"), [machine(1)]).await?;
+    proxy.treat(|_| Treatment::Forward);
+    proxy.heal();
+    // Three heartbeats take longer than a repair would.
+    proxy.wait_for_calls(3, |call| call.concerns("version")).await?;
+    assert_eq!((proxy.calls(e2e::Call::writes_slice).len(), publishing.health()), (0, Health::Blind));
+
+    leader.send_replace(true);
+    let address = machine(0).0.address().to_string();
+    shop.wait_for_slices("web", |slices| serde_json::json!(slices).to_string().contains(&address)).await?;
     Ok(())
 }

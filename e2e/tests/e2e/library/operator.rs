@@ -101,7 +101,7 @@ async fn two_replicas_keep_a_machine_pool_as_it_grows_shrinks_and_is_deleted() -
 
     let machines = |addresses: Vec<String>| json!({ "machines": addresses.iter().map(|address| json!({ "address": address })).collect::<Vec<_>>() });
     set_spec(&plane, machines((1..=250).map(|number| format!("192.0.2.{number}")).collect())).await?;
-    wait_for_counts(&plane, [250, 250, 13]).await?;
+    wait_for_counts(&plane, [250, 250, 21]).await?;
     plane
         .kubectl(&[
             "delete",
@@ -113,7 +113,7 @@ async fn two_replicas_keep_a_machine_pool_as_it_grows_shrinks_and_is_deleted() -
             "--wait=false",
         ])
         .await?;
-    wait_for_counts(&plane, [250, 250, 13]).await?;
+    wait_for_counts(&plane, [250, 250, 21]).await?;
     leader.process.wait_for_line("to undo someone else's change").await?;
     assert!(leader.count("repairs").await? > Some(0.0));
 

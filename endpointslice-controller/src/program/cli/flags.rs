@@ -8,7 +8,7 @@ use clap_complete::Shell;
 
 use crate::program::inspect::{Explain, Plan, Zones};
 use crate::program::telemetry::Probe;
-use crate::program::transfer::{Adopt, Scope, Transfer};
+use crate::program::transfer::{Adopt, Scope, Transfer, Uninstall};
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("COMMIT"), ")");
 pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
@@ -27,6 +27,8 @@ pub enum Command {
     Release(Transfer),
     /// List the Services that have the selector annotation
     Adopted(Scope),
+    /// Release every Service or none, as the chart does before it is uninstalled. It exits as adopt does
+    PrepareUninstall(Uninstall),
     /// Get a route of a running controller through its --probe-socket. Exits 0 if it answers 200, 1 if not, 2 on an error
     Probe(Probe),
     /// Print a script that completes this program's arguments in a shell
@@ -99,6 +101,10 @@ pub struct Flags {
     /// Delete the slices of a Service that loses its selector, in place of leaving them as they are
     #[arg(long, global = true, value_name = "BOOL", default_value = "false", help_heading = "Slices", action = ArgAction::Set)]
     pub delete_orphaned_slices: bool,
+
+    /// The namespaces whose Pods a Service of another namespace may name as its clients, with commas between
+    #[arg(long, value_name = "NAMES", default_value = "", help_heading = "Slices")]
+    pub client_namespaces: String,
 
     /// How many writes may be in flight, from 1 to 50
     #[arg(long, value_name = "N", default_value = "5", help_heading = "Writing")]

@@ -86,6 +86,9 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
             if let Command::Adopt(Adopt { transfer, .. }) | Command::Release(transfer) = &mut command {
                 transfer.dry_run |= flags.dry_run;
             }
+            if let Command::PrepareUninstall(uninstall) = &mut command {
+                uninstall.dry_run |= flags.dry_run;
+            }
             Task::Command(settings, command)
         }
         None if is_plugin => {
@@ -119,7 +122,7 @@ fn pass_on_namespace(flags: &mut Flags) -> Result<(), clap::Error> {
             | Command::Release(Transfer { scope, .. })
             | Command::Adopted(scope),
         ) => (&mut scope.namespace, &mut scope.all_namespaces),
-        Some(Command::Probe(_) | Command::Completion { .. }) | None => {
+        Some(Command::PrepareUninstall(_) | Command::Probe(_) | Command::Completion { .. }) | None => {
             let message = "--namespace and --all-namespaces are for subcommands such as explain. The controller serves every namespace";
             return Err(Flags::command().error(ErrorKind::ArgumentConflict, message));
         }

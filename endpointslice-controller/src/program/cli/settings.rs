@@ -149,6 +149,15 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
         _ => None,
     });
     config.services = services.unwrap_or_default();
+    config.client_namespaces = p.read(
+        "client-namespaces",
+        &flags.client_namespaces,
+        "names of namespaces, with commas between",
+        |text| {
+            let names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
+            names.map(|name| is_object_name(name).then(|| name.into())).collect()
+        },
+    );
     config.small_slices = flags.small_slices;
     config.pack_slices = flags.pack_slices;
     config.delete_orphaned = flags.delete_orphaned_slices;

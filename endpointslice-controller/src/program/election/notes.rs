@@ -30,6 +30,10 @@ pub fn holder(lease: &Lease) -> Option<&str> {
     lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
 }
 
+pub fn name(lease: &Lease) -> String {
+    format!("{}/{}", lease.namespace().unwrap_or_default(), lease.name_any())
+}
+
 fn term(lease: &Lease) -> Option<u64> {
     lease.spec.as_ref()?.lease_transitions?.try_into().ok()
 }

@@ -36,6 +36,8 @@ pub enum Ask {
     /// No reply comes while the caches are not complete.
     Wanted(ServiceRef, oneshot::Sender<Option<Wanted>>),
     Warn(ServiceRef, Warning),
+    /// Its object has turned out to be ours, or someone has taken it from us.
+    Owns(ServiceRef, bool),
 }
 
 #[derive(Clone, Copy)]
@@ -229,7 +231,14 @@ impl<C: From<Ask>> Keeper<C> {
         if (need, report.ending) == (Need::Check, Ending::Written) {
             self.write_tokens.spend(1.0);
         }
+        let mut owns = None;
         if let Some(known) = self.known.get_mut(&key) {
+            owns = match (&known.stored, &report.stored) {
+                (Stored::Ours(..), Stored::Foreign | Stored::Upstreams(_)) => Some(false),
+                (Stored::Ours(..), _) => None,
+                (_, Stored::Ours(..)) => Some(true),
+                _ => None,
+            };
             known.stored = report.stored;
             if known.seen.take().is_some_and(|version| !known.stored.covers(version)) {
                 self.agenda.note_doubt(&key, now);
@@ -238,6 +247,9 @@ impl<C: From<Ask>> Keeper<C> {
         match &report.error {
             Some(error) => self.retry_log.report(&self.api, "endpoints", error),
             None => self.retry_log.resolve("endpoints"),
+        }
+        if let Some(owns) = owns {
+            self.control_loop.send(Ask::Owns(service.clone(), owns).into()).await.ok();
         }
         for warning in report.warnings {
             self.control_loop.send(Ask::Warn(service.clone(), warning).into()).await.ok();

@@ -18,5 +18,5 @@ mod visit;
 
 pub use keeper::{Ask, Cue, Keeper, Settings};
 pub use mirrors::is_mirror;
-pub use ownership::{FOREIGN, Owner, is_mirrored, read};
+pub use ownership::{FOREIGN, Owner, is_mirrored, read, shows_lost_annotation};
 pub use visit::{Wanted, Warning};

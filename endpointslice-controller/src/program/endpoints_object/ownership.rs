@@ -1,6 +1,7 @@
 //! Whose an Endpoints object is. A label can be copied, so what counts is who wrote it.
 
 use endpointslice_core::Slice;
+use endpointslice_core::cluster::Service;
 use k8s_openapi::api::core::v1::Endpoints;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
@@ -55,6 +56,14 @@ pub async fn read(api: &Api, namespace: &str, name: &str) -> Result<Option<(Owne
         _ => Owner::Foreign,
     };
     Ok(Some((owner, endpoints)))
+}
+
+/// Whether a Service has no selector of either kind, and an Endpoints object of ours.
+pub async fn shows_lost_annotation(api: &Api, service: &Service) -> bool {
+    service.selector.is_empty()
+        && !service.is_annotated()
+        && !service.external_name
+        && matches!(read(api, &service.namespace, &service.name).await, Ok(Some((Owner::Us, _))))
 }
 
 fn manager_of<'a>(meta: &'a ObjectMeta, field: &str) -> Option<&'a str> {

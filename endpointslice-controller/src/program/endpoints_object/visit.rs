@@ -31,6 +31,10 @@ enum Goal {
     Declined,
     /// It has lost its slices, and loses ours with them.
     Orphaned,
+    /// It is frozen. The object goes on following the slices, but only if it is ours already.
+    Frozen(Contents),
+    /// Whether the object is ours tells if it has lost its annotation.
+    Unknown,
 }
 
 impl Wanted {
@@ -38,12 +42,13 @@ impl Wanted {
     pub fn of(reconciler: &mut Reconciler, service: &ServiceRef, now: std::time::Instant) -> Option<Self> {
         let take_over = reconciler.poll_take_over(now, service);
         let (current, endpoints) = reconciler.endpoints(service)?;
+        let contents = || Contents::new(current, endpoints, |it| reconciler.is_drained(service, it));
         let goal = match take_over {
             TakeOver::Orphaned => Goal::Orphaned,
             TakeOver::Done | TakeOver::Pending if current.declines_endpoints_object => Goal::Declined,
-            TakeOver::Done | TakeOver::Pending => {
-                Goal::Keep(Contents::new(current, endpoints, |it| reconciler.is_drained(service, it)))
-            }
+            TakeOver::Done | TakeOver::Pending => Goal::Keep(contents()),
+            TakeOver::Frozen => Goal::Frozen(contents()),
+            TakeOver::Unknown => Goal::Unknown,
             TakeOver::NotAnnotated => return None,
         };
         Some(Self { goal, are_slices_right: take_over != TakeOver::Pending })
@@ -132,7 +137,8 @@ impl Visit {
     pub fn has_work(&self, wanted: &Wanted) -> bool {
         match (&self.stored, &wanted.goal) {
             (Stored::Foreign, _) | (Stored::Absent, Goal::Declined | Goal::Orphaned) => false,
-            (Stored::Ours(meta, holds), Goal::Keep(contents)) => {
+            (Stored::Absent | Stored::Upstreams(_), Goal::Frozen(_) | Goal::Unknown) => false,
+            (Stored::Ours(meta, holds), Goal::Keep(contents) | Goal::Frozen(contents)) => {
                 *holds != fingerprint(&labelled(meta, contents, wanted.are_slices_right), &contents.subsets)
             }
             _ => true,
@@ -148,7 +154,9 @@ impl Visit {
     /// Says what a visit would do about an object that we have not written.
     pub async fn dry_run(mut self, wanted: Wanted) -> Report {
         let result = self.read().await;
-        if let Stored::Upstreams(_) = self.stored {
+        if matches!(wanted.goal, Goal::Frozen(_) | Goal::Unknown) {
+            self.warnings.clear();
+        } else if let Stored::Upstreams(_) = self.stored {
             let fate = if matches!(wanted.goal, Goal::Keep(..)) { "taken over" } else { "deleted" };
             self.warnings.push(Warning::Leftover(format!("A leftover Endpoints object would be {fate}")));
         }
@@ -175,6 +183,13 @@ impl Visit {
         if is_check || !matches!(self.stored, Stored::Ours(..)) {
             self.read().await?;
         }
+        if matches!(wanted.goal, Goal::Frozen(_) | Goal::Unknown) {
+            self.warnings.clear();
+            return match (wanted.goal, &self.stored) {
+                (Goal::Frozen(contents), Stored::Ours(..)) => self.keep(contents, true).await,
+                _ => Ok(Ending::Unchanged),
+            };
+        }
         let is_unmirrored = match &self.stored {
             Stored::Absent => true,
             Stored::Ours(meta, _) => !is_mirrored(meta),
@@ -184,7 +199,7 @@ impl Visit {
             Goal::Keep(contents) => self.keep(contents, wanted.are_slices_right).await,
             Goal::Orphaned if !matches!(self.stored, Stored::Ours(..)) => return Ok(Ending::Unchanged),
             Goal::Declined if !wanted.are_slices_right && !is_unmirrored => Ok(Ending::LeftAlone),
-            Goal::Declined | Goal::Orphaned => self.remove().await,
+            _ => self.remove().await,
         };
         // By now the mirroring controller has had its chance.
         if is_check && is_unmirrored && wanted.are_slices_right {

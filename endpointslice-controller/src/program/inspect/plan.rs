@@ -33,12 +33,28 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
                 "it has no selector, so its slices stay as they are".into()
             }
             Finding::InvalidSelector(error) => {
-                let text =
-                    format!("its slices stay as they are, because of its selector annotation: {error}");
-                terminal::remark("error", &format!("{}: {text}", notice.service));
                 status = ERROR_STATUS;
+                terminal::remark(
+                    "error",
+                    &format!(
+                        "{}: no Pod is added, because of its selector annotation: {error}",
+                        notice.service
+                    ),
+                );
                 continue;
             }
+            Finding::AnnotationLost => {
+                status = ERROR_STATUS;
+                terminal::remark(
+                    "error",
+                    &format!(
+                        "{}: it has lost its selector annotation, so no Pod is added. Put a selector back",
+                        notice.service
+                    ),
+                );
+                continue;
+            }
+            Finding::MisspeltAnnotation(misspelling) => misspelling.to_string(),
             Finding::AnnotationOverruled => {
                 "it has spec.selector, so its selector annotation is ignored".into()
             }

@@ -13,7 +13,7 @@ use super::source::Snapshot;
 /// The Nodes that send traffic, each with a weight.
 #[derive(Default)]
 pub struct Senders {
-    /// How many ready client Pods there are. With none, the weights are the Nodes' CPU.
+    /// How many ready client Pods there are. 0 if the weights are the Nodes' CPU.
     pub clients: u64,
     by_node: HashMap<Name, (Name, u64)>,
     by_zone: BTreeMap<Name, u64>,
@@ -38,7 +38,7 @@ impl Senders {
     }
 
     pub fn is_known(&self) -> bool {
-        self.by_zone.values().any(|weight| *weight > 0)
+        !self.demand().is_zero()
     }
 
     /// Why a bound would give the endpoints of these slices no hints, if it would not.
@@ -118,7 +118,7 @@ impl<'a> AllSenders<'a> {
         Self { snapshot, by_cpu: Rc::new(by_cpu), by_clients: RefCell::default() }
     }
 
-    /// As the controller has it: by the ready client Pods, or by Node CPU if there are none.
+    /// As the controller has it: by the ready client Pods if it names clients, and otherwise by Node CPU.
     pub fn of(&self, clients: Option<&Clients>) -> Rc<Senders> {
         let Some(clients) = clients else { return self.by_cpu.clone() };
         self.by_clients.borrow_mut().entry(clients.clone()).or_insert_with(|| self.count(clients)).clone()
@@ -136,6 +136,6 @@ impl<'a> AllSenders<'a> {
                 senders.clients += 1;
             }
         }
-        if senders.clients == 0 { self.by_cpu.clone() } else { Rc::new(senders) }
+        Rc::new(senders)
     }
 }

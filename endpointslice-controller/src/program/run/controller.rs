@@ -55,7 +55,7 @@ impl Controller {
         for resource in Resource::ALL.iter() {
             metrics.set_watch_up(resource.name(), false);
         }
-        metrics.set_differing_services(dry_run.is_none().then_some(0));
+        metrics.set_differing_services(dry_run.is_none().then_some(&[]));
         Self {
             reconciler,
             dry_run,
@@ -75,6 +75,7 @@ impl Controller {
                     reply.send(Wanted::of(&mut self.reconciler, &service, now)).ok();
                 }
             }
+            Ask::Owns(service, is_ours) => self.reconciler.handle_endpoints_object(now, &service, is_ours),
             Ask::Warn(service, Warning::Leftover(detail)) => {
                 self.reporter.warn(&service, Reason::LeftoverEndpoints, &detail)
             }
@@ -175,12 +176,15 @@ impl Machine for Controller {
     fn flush(&mut self, now: Instant) -> Option<Instant> {
         while let Some((service, signal)) = self.reconciler.poll_signal() {
             match signal {
-                Signal::ServiceChanged => {
-                    self.cue(Cue::ServiceChanged(service.clone()));
-                    if self.reconciler.poll_take_over(now, &service) == TakeOver::Done {
-                        self.cue(Cue::SlicesWritten(service));
+                Signal::ServiceChanged => match self.reconciler.poll_take_over(now, &service) {
+                    TakeOver::NotAnnotated => {}
+                    take_over => {
+                        self.cue(Cue::ServiceChanged(service.clone()));
+                        if take_over != TakeOver::Pending {
+                            self.cue(Cue::SlicesWritten(service));
+                        }
                     }
-                }
+                },
                 Signal::EndpointsChanged(_) if !self.leading => {}
                 Signal::EndpointsChanged(priority) => self.cue(Cue::EndpointsChanged { service, priority }),
             }

@@ -54,8 +54,9 @@ impl DryRun {
                 now,
                 previews.map(|(service, writes)| (service, writes.iter().flat_map(differences).collect())),
             );
-            let reported = self.differing.values().filter(|differing| differing.reported);
-            metrics.set_differing_services(Some(reported.count()));
+            let reported = self.differing.iter().filter(|(_, differing)| differing.reported);
+            metrics
+                .set_differing_services(Some(&Vec::from_iter(reported.map(|(service, _)| service.clone()))));
             let interval = (self.settle_time / SAMPLES_PER_SETTLE_TIME).max(SHORTEST_INTERVAL);
             self.next_sample = now + interval.max(now.elapsed() * (PAUSE_FACTOR + 1));
         }

@@ -130,6 +130,18 @@ pub const RULES: &[Rule] = &[
         "external-dns reads no selector as all Pods of the namespace, and would publish Nodes that drop its traffic",
         "Set externalTrafficPolicy to Cluster, or name the targets in external-dns's annotation",
     ),
+    Rule::new(
+        Place::Anywhere(("apps", "deployments")),
+        external_dns_template,
+        "external-dns names Services by its --fqdn-template, and without spec.selector would publish other records",
+        "Have the template read a label, or set externalTrafficPolicy to Cluster",
+    ),
+    Rule::new(
+        Place::SameNamespace(("workload.linkerd.io", "externalworkloads")),
+        linkerd_external_workload,
+        "Linkerd adds it to the Service by way of spec.selector, so it would get no more traffic",
+        LEAVE,
+    ),
     aws("elbv2.k8s.aws"),
     aws("eks.amazonaws.com"),
 ];
@@ -259,16 +271,38 @@ fn gke_endpoint_groups(_: &Value, subject: &Subject<'_>) -> bool {
 }
 
 /// kubernetes-sigs/external-dns, `source/service.go`. For a headless Service it lists all Pods too, but then picks by name.
-fn external_dns(service: &Value, subject: &Subject<'_>) -> bool {
-    let has = |name: &str| {
-        let mut keys = subject.service.annotations().keys().filter_map(|key| key.split_once('/'));
-        keys.any(|(prefix, rest)| prefix.starts_with("external-dns.") && rest == name)
-    };
-    let spec = &service["spec"];
-    spec["type"] == "NodePort"
-        && spec["externalTrafficPolicy"] == "Local"
-        && (has("hostname") || has("internal-hostname"))
-        && !has("target")
+fn external_dns(_: &Value, subject: &Subject<'_>) -> bool {
+    publishes_own_nodes(subject)
+        && ["hostname", "internal-hostname"].iter().any(|name| has_dns_annotation(subject, name))
+}
+
+/// The same file. A template gives a name to a Service that has no annotation, and may read any of its fields.
+fn external_dns_template(deployment: &Value, subject: &Subject<'_>) -> bool {
+    values_at(deployment, "spec.template.spec.containers").into_iter().map(Value::to_string).any(
+        |container| {
+            let has_template =
+                container.contains("--fqdn-template") || container.contains("EXTERNAL_DNS_FQDN_TEMPLATE");
+            has_template && (container.contains(".Spec.Selector") || publishes_own_nodes(subject))
+        },
+    )
+}
+
+fn has_dns_annotation(subject: &Subject<'_>, name: &str) -> bool {
+    let mut keys = subject.service.annotations().keys().filter_map(|key| key.split_once('/'));
+    keys.any(|(prefix, rest)| prefix.starts_with("external-dns.") && rest == name)
+}
+
+fn publishes_own_nodes(subject: &Subject<'_>) -> bool {
+    let Some(spec) = &subject.service.spec else { return false };
+    spec.type_.as_deref() == Some("NodePort")
+        && spec.external_traffic_policy.as_deref() == Some("Local")
+        && !has_dns_annotation(subject, "target")
+}
+
+/// linkerd/linkerd2, `controller/api/destination/external-workload/endpoints_controller.go`.
+fn linkerd_external_workload(workload: &Value, subject: &Subject<'_>) -> bool {
+    let labels = &workload["metadata"]["labels"];
+    !subject.selector.is_empty() && subject.selector.iter().all(|(key, value)| labels[key] == **value)
 }
 
 /// kubernetes-sigs/aws-load-balancer-controller, `pkg/inject/pod_readiness/pod_readiness_gate.go`.

@@ -39,6 +39,8 @@ pub struct ByService {
     bytes: GaugeVec,
     waiting: GaugeVec,
     left_out: GaugeVec,
+    problem: GaugeVec,
+    differing: GaugeVec,
     rates: Mutex<HashMap<Key, Rates>>,
 }
 
@@ -62,12 +64,13 @@ fn set_worst(gauges: &GaugeVec, all: impl Iterator<Item = (Key, f64)>) {
 impl ByService {
     pub fn new() -> Result<Self> {
         let registry = Registry::new();
-        let gauges = |name: &str, help: &str| {
+        let labelled = |name: &str, help: &str, more: &[&str]| {
             let options = Opts::new(name, help).namespace("endpoint_slice_controller").subsystem("service");
             // The Prometheus Operator gives each series the labels `namespace` and `service` of its own.
-            let gauges = GaugeVec::new(options, &["service_namespace", "service_name"])?;
+            let gauges = GaugeVec::new(options, &[&["service_namespace", "service_name"], more].concat())?;
             registry.register(Box::new(gauges.clone())).map(|()| gauges)
         };
+        let gauges = |name: &str, help: &str| labelled(name, help, &[]);
         Ok(Self {
             writes: gauges(
                 "writes_per_second",
@@ -85,6 +88,8 @@ impl ByService {
                 "pods_left_out",
                 "Pods that cannot be published, for the Services that have the most.",
             )?,
+            problem: labelled("problem", "1 for the first Services that have each problem.", &["problem"])?,
+            differing: gauges("differing", "1 for the first Services that a dry run reports.")?,
             rates: Mutex::default(),
             registry,
         })
@@ -115,6 +120,19 @@ impl ByService {
             &self.left_out,
             figures.left_out.iter().map(|(service, pods)| (key(service), *pods as f64)),
         );
+        let mut problems =
+            Vec::from_iter(figures.problems.iter().map(|(service, problem)| (*problem, key(service))));
+        problems.sort();
+        self.problem.reset();
+        for (problem, (namespace, name)) in
+            problems.chunk_by(|a, b| a.0 == b.0).flat_map(|same| same.iter().take(WORST))
+        {
+            self.problem.with_label_values(&[namespace.as_str(), name, &format!("{problem:?}")]).set(1.0);
+        }
+    }
+
+    pub fn set_differing(&self, services: &[ServiceRef]) {
+        set_worst(&self.differing, services.iter().map(|service| (key(service), 1.0)));
     }
 
     pub fn gather(&self) -> Vec<MetricFamily> {

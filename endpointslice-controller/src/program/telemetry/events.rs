@@ -34,6 +34,7 @@ pub enum Reason {
     UnknownTrafficDistribution,
     EndpointSliceAltered,
     InvalidSelector,
+    UnknownAnnotation,
     SelectorAnnotationIgnored,
     LeftoverEndpoints,
     FailedToUpdateEndpoint,

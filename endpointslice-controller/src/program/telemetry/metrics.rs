@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use endpointslice_core::reconciler::{Figures, ServiceRef};
+use endpointslice_core::reconciler::{Figures, Problem, ServiceRef};
 use endpointslice_core::{Effect, Verb};
 use http::StatusCode;
 use prometheus::core::Collector;
@@ -35,6 +35,7 @@ pub struct Metrics {
     slices: IntGauge,
     fewest_slices: IntGauge,
     invalid_selectors: IntGauge,
+    lost_selectors: IntGauge,
     by_distribution: IntGaugeVec,
     queue_depth: IntGauge,
     queue_duration: Histogram,
@@ -137,7 +138,11 @@ impl Metrics {
             )?,
             invalid_selectors: gauge(
                 "invalid_selectors",
-                "Services whose slices stand still, since their selector annotation is faulty or misspelt.",
+                "Services that are frozen, since their selector annotation is faulty or misspelt.",
+            )?,
+            lost_selectors: gauge(
+                "lost_selectors",
+                "Services that are frozen, since they have lost that annotation.",
             )?,
             by_distribution: gauges(
                 "services_count_by_traffic_distribution",
@@ -192,9 +197,10 @@ impl Metrics {
         self.fewest_slices.set(figures.fewest_slices as i64);
         self.queue_depth.set(if leading { figures.queued as i64 } else { 0 });
         self.oldest_waiting.set(if leading { figures.oldest_waiting.as_secs_f64() } else { 0.0 });
-        self.invalid_selectors.set(figures.invalid_selectors as i64);
+        self.invalid_selectors.set(figures.count(Problem::InvalidSelector) as i64);
+        self.lost_selectors.set(figures.count(Problem::AnnotationLost) as i64);
         self.drained_nodes.set(figures.drained_nodes as i64);
-        self.refused_drains.set(figures.refused_drains as i64);
+        self.refused_drains.set(figures.count(Problem::DrainRefused) as i64);
         let leaders = if leading { figures } else { &Figures::default() };
         self.pods_left_out.set(leaders.left_out.iter().map(|(_, pods)| *pods as i64).sum());
         self.by_service.set_figures(Instant::now(), leaders);
@@ -215,9 +221,10 @@ impl Metrics {
     }
 
     /// `None` if it is not known.
-    pub fn set_differing_services(&self, count: Option<usize>) {
-        match count {
-            Some(count) => self.differing_services.with_label_values::<&str>(&[]).set(count as i64),
+    pub fn set_differing_services(&self, services: Option<&[ServiceRef]>) {
+        self.by_service.set_differing(services.unwrap_or_default());
+        match services {
+            Some(all) => self.differing_services.with_label_values::<&str>(&[]).set(all.len() as i64),
             None => self.differing_services.reset(),
         }
     }

@@ -107,7 +107,11 @@ impl Reporter {
                 let message = "The endpoints on drained Nodes keep their traffic, because fewer than half of the ready ones would remain";
                 self.event(&service, Reason::DrainRefused, message);
             }
-            Finding::InvalidSelector(_) | Finding::InvalidZoneSettings(_) | Finding::AnnotationOverruled => {}
+            Finding::InvalidSelector(_)
+            | Finding::AnnotationLost
+            | Finding::MisspeltAnnotation(_)
+            | Finding::InvalidZoneSettings(_)
+            | Finding::AnnotationOverruled => {}
         }
     }
 
@@ -135,7 +139,7 @@ impl Reporter {
                 self.event(service, Reason::TopologyAwareHintsDisabled, &message);
             }
             SlicesFinding::SelectorRemoved => {
-                let message = "The Service has no selector, so its slices no longer change. Delete them, or run the controller with --delete-orphaned-slices";
+                let message = "The Service has no selector, so its slices no longer follow its Pods. Put a selector back, unless you keep them by hand";
                 self.event(service, Reason::SelectorRemoved, message);
             }
             SlicesFinding::LeftOut(_) | SlicesFinding::Synced { .. } => {}
@@ -243,8 +247,17 @@ fn annotation_fault(finding: &Finding) -> Option<(Reason, String)> {
     match finding {
         Finding::InvalidSelector(error) => Some((
             Reason::InvalidSelector,
-            format!("The slices stay as they are until the annotation {key} is corrected: {error}"),
+            format!("No Pod is added to the slices until the annotation {key} is corrected: {error}"),
         )),
+        Finding::AnnotationLost => Some((
+            Reason::SelectorRemoved,
+            format!(
+                "The Service has lost the annotation {key}, so no Pod is added to its slices. Put a selector back, there or in spec.selector"
+            ),
+        )),
+        Finding::MisspeltAnnotation(misspelling) => {
+            Some((Reason::UnknownAnnotation, format!("It has no effect: {misspelling}")))
+        }
         Finding::InvalidZoneSettings(error) => {
             Some((Reason::InvalidZoneSettings, format!("The Service gets no bounded hints, because {error}")))
         }

@@ -51,6 +51,23 @@ pub struct Adopt {
     pub ignore_selector_readers: bool,
 }
 
+#[derive(Debug, Args)]
+pub struct Uninstall {
+    /// The Lease of the installation that goes. While a controller holds another, nothing is released
+    #[arg(
+        long,
+        value_name = "NAMESPACE/NAME",
+        default_value = "endpointslice-system/endpointslice-controller"
+    )]
+    pub lease: String,
+    /// A ClusterRoleBinding to delete at the end, whatever the outcome
+    #[arg(long, value_name = "NAME")]
+    pub revoke: Option<String>,
+    /// Make every check, and store nothing
+    #[arg(long, value_name = "BOOL", default_value = "false", action = ArgAction::Set)]
+    pub dry_run: bool,
+}
+
 impl Scope {
     /// `None` for all.
     pub fn namespace(&self, session: &Session) -> anyhow::Result<Option<String>> {

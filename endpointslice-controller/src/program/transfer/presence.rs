@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::ResourceExt;
 use tokio::time::Instant;
 
 use crate::api::Api;
@@ -13,26 +12,32 @@ use crate::program::election::notes;
 const POLL: Duration = Duration::from_millis(200);
 const NONE: &str = "no controller is running that would serve it, so its slices would stop changing. Deploy config/beside first, or pass --force if it runs without leader election";
 
-/// Waits to see a Lease renewed, since its clock and ours may differ. Says whose it is.
+/// Says whose Lease is renewed.
 pub async fn find(api: &Api, managed_by: &str) -> anyhow::Result<String> {
-    let first = held(api, managed_by).await?;
+    let lease = renewed(api, managed_by, None).await?.context(NONE)?;
+    let name = notes::name(&lease);
+    ensure!(
+        notes::hand_over(&lease).is_none(),
+        "the controller that holds the Lease {name} cannot serve at present: see its log"
+    );
+    Ok(format!("a controller is running, and holds the Lease {name}"))
+}
+
+/// Waits to see a Lease renewed, since its clock and ours may differ. One of the name `except` does not count.
+pub async fn renewed(api: &Api, managed_by: &str, except: Option<&str>) -> anyhow::Result<Option<Lease>> {
+    let counts = |lease: &Lease| except != Some(&notes::name(lease));
+    let first = Vec::from_iter(held(api, managed_by).await?.into_iter().filter(counts));
     let started = Instant::now();
     let longest =
         first.iter().filter_map(|lease| lease.spec.as_ref()?.lease_duration_seconds?.try_into().ok()).max();
-    let limit = Duration::from_secs(longest.context(NONE)?);
-    while started.elapsed() < limit {
+    while started.elapsed() < Duration::from_secs(longest.unwrap_or_default()) {
         tokio::time::sleep(POLL).await;
-        let is_renewed = |lease: &Lease| first.iter().all(|old| old.spec != lease.spec);
+        let is_renewed = |lease: &Lease| counts(lease) && first.iter().all(|old| old.spec != lease.spec);
         if let Some(lease) = held(api, managed_by).await?.into_iter().find(is_renewed) {
-            let name = format!("{}/{}", lease.namespace().unwrap_or_default(), lease.name_any());
-            ensure!(
-                notes::hand_over(&lease).is_none(),
-                "the controller that holds the Lease {name} cannot serve at present: see its log"
-            );
-            return Ok(format!("a controller is running, and holds the Lease {name}"));
+            return Ok(Some(lease));
         }
     }
-    bail!(NONE)
+    Ok(None)
 }
 
 /// False only if it is plain at first sight that none is.

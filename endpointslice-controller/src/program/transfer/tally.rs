@@ -26,6 +26,10 @@ impl Tally {
         self.status = 2;
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.status > 0
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         self.status.into()
     }

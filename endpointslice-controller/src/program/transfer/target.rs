@@ -10,9 +10,12 @@ use serde_json::json;
 
 use super::edit::{Direction, Edit};
 use crate::api::{self, Api, Call, JsonCollection, PROGRAM_NAME, Verb, is_object_name};
+use crate::program::endpoints_object;
 
 /// How often the Service is read again if it changes under us.
 const ATTEMPTS: usize = 5;
+
+pub const LOST: &str = "it has lost its selector annotation, so no Pod is added to its slices. Put a selector back, there or in spec.selector";
 
 pub struct Target {
     api: Api,
@@ -65,6 +68,18 @@ impl Target {
 
     pub fn service(&self) -> anyhow::Result<Service> {
         Ok(Service::try_from(&self.object)?)
+    }
+
+    pub async fn has_lost_annotation(&self) -> bool {
+        match self.service() {
+            Ok(service) => endpoints_object::shows_lost_annotation(&self.api, &service).await,
+            Err(_) => false,
+        }
+    }
+
+    /// Has the server check the move of the selector.
+    pub async fn try_change(&self, direction: Direction) -> anyhow::Result<()> {
+        Self { api: self.api.clone(), object: self.object.clone() }.change(direction, true).await.map(drop)
     }
 
     /// Moves the selector, and says what it has done.

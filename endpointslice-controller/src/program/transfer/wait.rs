@@ -15,7 +15,7 @@ use super::target::Target;
 use crate::api::Api;
 use crate::program::connect::Session;
 use crate::program::endpoints_object::{self, Owner, is_mirror};
-use crate::program::inspect::source::{Snapshot, live};
+use crate::program::inspect::source::{Snapshot, key_of, live};
 use crate::program::inspect::terminal::count;
 use crate::program::inspect::{Settings, differences};
 
@@ -152,6 +152,9 @@ impl Waiter {
         }
         let mut snapshot = live::read_over(&self.session, Some(namespace.into())).await?;
         snapshot.services.retain(|service| objects.contains_key(service.name.as_str()));
+        if self.direction == Direction::Release {
+            snapshot.upstreams = snapshot.services.iter().map(key_of).collect();
+        }
         let writes: BTreeMap<Name, Vec<Write>> = snapshot
             .preview(&self.config)?
             .0
@@ -230,8 +233,8 @@ impl Waiter {
 impl Pending {
     /// Takes the writes that its slices need now. Returns whether nothing has stayed wrong since the last look.
     fn note_writes(&mut self, writes: &[Write]) -> bool {
-        // The running controller may well have another maximum slice size.
-        let needed = writes.iter().filter(|write| write.reason != Reason::Oversized);
+        // The running controller may well have another maximum slice size, and may lend other endpoints to a zone.
+        let needed = writes.iter().filter(|write| !matches!(write.reason, Reason::Oversized | Reason::Hints));
         let now: BTreeSet<String> = needed.flat_map(differences).collect();
         let is_right = now.is_disjoint(self.differences.as_ref().unwrap_or(&now));
         self.differences = Some(now);

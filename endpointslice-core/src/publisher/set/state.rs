@@ -36,7 +36,7 @@ pub(crate) enum Mode {
     /// Its slices stay as they are, which is worth a notice.
     Frozen,
     Publishing,
-    /// Its owner is on the way out, so it gets no creates.
+    /// It gets no creates, as when its owner is on the way out.
     Ending,
     /// Its slices are deleted, and then it is undeclared.
     Removing,

@@ -52,6 +52,8 @@ pub enum Reason {
     LocalTrafficPolicy,
     HotPod,
     InvalidZoneSettings,
+    UnknownDemand,
+    UnknownAnnotation,
     ZoneSettingsIgnored,
     NotDrained,
     Drained,

@@ -18,6 +18,9 @@ pub fn show(report: &mut Report, snapshot: &Snapshot, service: &Service, live: &
     let hints = service.hints(&zones);
     let distribution = service.traffic_distribution.as_deref();
     match (&hints, distribution) {
+        (Hints::Off, _) if matches!(service.zone_settings(), Some(Err(_))) => {
+            return report.line(Tone::Notable, "  Off, until its annotations about zones are corrected.");
+        }
         (Hints::Off, Some(value)) => {
             return report.line(Tone::Notable, format!("  Off: trafficDistribution {value:?} is unknown."));
         }
@@ -46,12 +49,10 @@ pub fn show(report: &mut Report, snapshot: &Snapshot, service: &Service, live: &
             }
             (Hints::Bounded(_, bound), _) => {
                 let senders = AllSenders::new(snapshot).of(service.clients());
-                let lacks_clients = service.clients().is_some() && senders.clients == 0;
-                let basis = if lacks_clients { ", by Node CPU, since no client Pod is ready" } else { "" };
                 match senders
                     .why_unbounded(*bound, live.iter().copied().filter(|it| it.address_type == family))
                 {
-                    None => (Tone::Good, format!("on, with a bound of {bound}{basis}"), Vec::new()),
+                    None => (Tone::Good, format!("on, with a bound of {bound}"), Vec::new()),
                     Some(why) => (Tone::Bad, format!("off despite the bound, because {why}"), Vec::new()),
                 }
             }

@@ -154,7 +154,8 @@ impl Lookups<'_> {
         self.snapshot.notes.extend(unchecked.into_iter().map(note));
     }
 
-    pub async fn leases(&mut self, managed_by: &str) -> Option<Leases> {
+    /// A failure is worth a note only if they `are_needed`.
+    pub async fn leases(&mut self, managed_by: &str, are_needed: bool) -> Option<Leases> {
         let mut ours = Vec::new();
         let mut upstreams = Vec::new();
         let result = async {
@@ -163,6 +164,7 @@ impl Lookups<'_> {
             Self::list(&self.api, Some(&"kube-system".into()), name, |lease| upstreams.push(lease)).await
         };
         let result = result.await;
-        self.note(result, "Leases", "whether a controller leads").then_some(Leases { ours, upstreams })
+        ((are_needed || result.is_ok()) && self.note(result, "Leases", "whether a controller leads"))
+            .then_some(Leases { ours, upstreams })
     }
 }

@@ -161,6 +161,7 @@ async fn look_up(
     let (Some(session), Some(first)) = (snapshot.session.clone(), snapshot.services.first().cloned()) else {
         return Present::default();
     };
+    let has_annotated = snapshot.services.iter().any(Service::is_annotated);
     let is_one = snapshot.services.iter().all(|service| service.namespace == first.namespace);
     let selector =
         if are_only_services && snapshot.services.len() == 1 { first.effective_selector() } else { None };
@@ -168,7 +169,7 @@ async fn look_up(
     lookups
         .details(is_one.then_some(&first.namespace), &selector.map(|it| it.to_string()).unwrap_or_default())
         .await;
-    let leases = if are_late { lookups.leases(managed_by).await } else { None };
+    let leases = lookups.leases(managed_by, are_late || has_annotated).await;
     Present { now: Some(SystemTime::now()), leases, ..Present::default() }
 }
 

@@ -159,12 +159,12 @@ fn own_causes(service: &Service, matches_nothing: bool, slices: &[Slice], config
         (None, Some(Err(error))) => Some(Cause::problem(
             Reason::InvalidSelector,
             format!("Its annotation {key} is no selector: {error}."),
-            "Correct it. Until then the slices stay as they are.",
+            "Correct it. Until then no Pod is added to the slices.",
         )),
         _ if slices.iter().any(|slice| is_managed(slice, config)) => Some(Cause::problem(
             Reason::SlicesFrozen,
-            "It has no selector. Its slices are frozen as they were when that was removed.",
-            "Restore the selector, or delete the slices. --delete-orphaned-slices does that.",
+            "It has no selector, so no Pod is added to its slices.",
+            "Put a selector back, unless you keep the slices by hand.",
         )),
         _ => (!slices.iter().flat_map(|slice| &slice.endpoints).any(Endpoint::is_ready)).then(|| {
             let advice = "Add a selector, or look at whatever should write its slices.";
@@ -176,6 +176,13 @@ fn own_causes(service: &Service, matches_nothing: bool, slices: &[Slice], config
         }),
     };
     causes.extend(cause);
+    causes.extend(service.misspelling().map(|it| {
+        Cause::hint(
+            Reason::UnknownAnnotation,
+            format!("Its annotation {:?} is unknown.", it.key),
+            format!("If you meant {}, correct it.", it.meant),
+        )
+    }));
     causes.extend((service.annotated_selector().is_some() && !service.is_annotated()).then(|| {
         let message = format!("It has spec.selector, so its annotation {key} is ignored.");
         Cause::hint(Reason::SelectorAnnotationIgnored, message, "Remove one of them.")

@@ -6,7 +6,6 @@ use endpointslice_core::cluster::Service;
 use endpointslice_core::{Change, Endpoint, Reason as Why, Write};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use kube::ResourceExt;
 
 use super::cause::{Cause, PodNote, Reason};
 use super::lookups::Leases;
@@ -58,7 +57,7 @@ impl Present {
 
     /// `None` if it has a leader.
     fn vacancy(&self, lease: &Lease) -> Option<String> {
-        let name = format!("{}/{}", lease.namespace().unwrap_or_default(), lease.name_any());
+        let name = notes::name(lease);
         let spec = lease.spec.clone().unwrap_or_default();
         let (Some(renewed), Some(_)) = (spec.renew_time, notes::holder(lease)) else {
             return Some(format!("Nobody holds the Lease {name}."));
@@ -67,6 +66,15 @@ impl Present {
             Duration::from_secs(spec.lease_duration_seconds.unwrap_or_default().unsigned_abs().into());
         (self.age(renewed.0.into())? > lasts)
             .then(|| format!("The Lease {name} was last renewed {}.", self.when(renewed.0.into())))
+    }
+
+    /// Some distributions run kube-controller-manager without a Lease, so only one that has lapsed is proof.
+    fn is_unserved(&self, service: &Service) -> bool {
+        let Some(Leases { ours, upstreams }) = self.leases.as_ref().filter(|_| service.selects_pods()) else {
+            return false;
+        };
+        let have_lapsed = |leases: &[Lease]| leases.iter().all(|lease| self.vacancy(lease).is_some());
+        have_lapsed(ours) && (service.is_annotated() || (!upstreams.is_empty() && have_lapsed(upstreams)))
     }
 
     /// A Lease of ours does not say whether it serves all Services, so upstream's may be the one that counts.
@@ -168,7 +176,7 @@ fn pod_notes(writes: &[Write]) -> Vec<PodNote> {
 
 pub fn causes(snapshot: &Snapshot, service: &Service, writes: &[Write], present: &Present) -> Vec<Cause> {
     if writes.is_empty() {
-        return Vec::new();
+        return if present.is_unserved(service) { present.no_leader(service) } else { Vec::new() };
     }
     let changes: Vec<Change<'_>> = writes.iter().flat_map(Write::changes).collect();
     let start = Start::of(snapshot, service, &changes);

@@ -18,7 +18,7 @@ const HOT: f64 = 1.0;
 
 /// `is_undecided` if its slices do not show which controller serves it.
 pub fn causes(case: &Case<'_>, senders: &AllSenders<'_>, is_undecided: bool) -> Vec<Cause> {
-    [settings(case, is_undecided), hot_pods(case, senders)]
+    [settings(case, is_undecided), unknown_demand(case, senders), hot_pods(case, senders)]
         .into_iter()
         .flatten()
         .chain(drains(case))
@@ -60,6 +60,21 @@ fn settings(case: &Case<'_>, is_undecided: bool) -> Option<Cause> {
         );
         is_undecided.then(|| Cause::hint(Reason::ZoneSettingsIgnored, message, advice))
     }
+}
+
+fn unknown_demand(case: &Case<'_>, senders: &AllSenders<'_>) -> Option<Cause> {
+    let clients = case.service.max_zone_overload().and(case.service.clients())?;
+    (case.snapshot.knows_demand_of(case.service) && !senders.of(Some(clients)).is_known()).then(|| {
+        let message = format!(
+            "It gets no hints, because no ready Pod in {} matches its client selector {}.",
+            clients.namespace, clients.selector
+        );
+        Cause::problem(
+            Reason::UnknownDemand,
+            message,
+            "Correct the client selector, unless its clients are meant to be down.",
+        )
+    })
 }
 
 fn hot_pods(case: &Case<'_>, senders: &AllSenders<'_>) -> Option<Cause> {

@@ -7,9 +7,10 @@ use anyhow::{Context, bail, ensure};
 use endpointslice_core::Name;
 use k8s_openapi::api::core::v1::Namespace;
 
-use super::Snapshot;
+use super::{Snapshot, key_of};
 use crate::api::{self, Api, Collection, JsonCollection, Lister, Transport, Verb, is_object_name};
 use crate::program::connect::{Pings, Session};
+use crate::program::endpoints_object;
 use crate::program::inspect::{Settings, Source};
 use crate::wire::Resource;
 
@@ -76,6 +77,14 @@ pub async fn read_over(session: &Arc<Session>, namespace: Option<String>) -> any
         }
     }
     snapshot.sort();
+    for service in snapshot.services.iter().filter(|service| !service.selects_pods()) {
+        // A controller that went by a selector has made the Service its slices' owner.
+        let has_own_slice =
+            snapshot.slices_of(service).iter().flat_map(|slice| &slice.owners).any(|it| it.kind == "Service");
+        if has_own_slice && endpoints_object::shows_lost_annotation(&api, service).await {
+            snapshot.lost.insert(key_of(service));
+        }
+    }
     let client_namespaces = snapshot.client_namespaces();
     add_pods(&mut snapshot, client_namespaces).await?;
     if !may_list_nodes {

@@ -49,6 +49,8 @@ pub struct Snapshot {
     pub slices_unknown: bool,
     /// The Services whose slices follow kube-controller-manager's rules, which know no bound and no drain.
     pub upstreams: BTreeSet<Key>,
+    /// The Services that have lost their selector annotation, by the sign of their Endpoints objects.
+    pub lost: BTreeSet<Key>,
     /// What could not be checked.
     pub notes: Vec<String>,
     /// The namespaces of clients whose Pods are not known.
@@ -266,7 +268,10 @@ impl Snapshot {
             }
             slices.extend(self.slices_of(&service).iter().map(|slice| (slice, is_unchecked)));
             namespaces.insert(service.namespace.clone());
+            let reference = ServiceRef::from(&service);
+            let is_lost = self.lost.contains(&key_of(&service));
             reconciler.handle_put(now, Object::Service(service));
+            reconciler.handle_endpoints_object(now, &reference, is_lost);
         }
         for pod in namespaces.iter().flat_map(|namespace| self.pods_in(Some(namespace))) {
             reconciler.handle_put(now, Object::Pod(pod.clone()));

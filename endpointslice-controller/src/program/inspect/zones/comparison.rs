@@ -95,7 +95,7 @@ impl<'a> Comparison<'a> {
         let bare: Vec<Endpoint> = (0..).zip(ready).map(|(number, it)| stand_in(number, it.zone())).collect();
         let mut bounded = bare.clone();
         if unbounded.is_none() {
-            zones::assign(&senders.demand(), bound, &mut bounded)?;
+            zones::assign_for(&senders.demand(), bound, service.external_local, &mut bounded)?;
         }
         let no_auto = node_zones.quotas(&bare).err();
         Ok(Self {

@@ -50,6 +50,11 @@ pub async fn run(settings: &Settings, arguments: &Zones) -> anyhow::Result<ExitC
         routes.retain(|ready| ready.iter().any(|endpoint| endpoint.zone().is_some()));
         let clients = clients_of(service, arguments);
         let senders = all_senders.of(clients.as_ref());
+        if let (Some(Clients { namespace, selector }), 0) = (clients, senders.clients) {
+            document.notes.push(format!(
+                "no ready Pod in {namespace} is known to match {selector}, so the demand is unknown"
+            ));
+        }
         if routes.is_empty() || !senders.is_known() {
             continue;
         }
@@ -61,11 +66,6 @@ pub async fn run(settings: &Settings, arguments: &Zones) -> anyhow::Result<ExitC
             document
                 .notes
                 .push(format!("{name}: its ports or families have different Pods, and this shows the worst"));
-        }
-        if let (Some(Clients { namespace, selector }), 0) = (clients, senders.clients) {
-            document.notes.push(format!(
-                "no ready Pod in {namespace} is known to match {selector}, so demand is taken from Node CPU"
-            ));
         }
         let bound = match arguments.max_zone_overload.or(service.max_zone_overload()) {
             Some(bound) => bound,

@@ -11,7 +11,8 @@ use std::collections::BTreeMap;
 use crate::collections::Tally;
 use crate::model::{Demand, Endpoint, MaxOverload, Name, NoHints, PortNames, Ports, Slice};
 use crate::packing::contents::slices::{SliceId, Stored};
-use crate::zones::{Class, Layout, Optimum, Problem, Searches};
+use crate::packing::rules::Rules;
+use crate::zones::{Class, Layout, Optimum, Problem};
 
 /// How far above the bound an endpoint may be between the writes of several slices, before the gate is worth its write.
 const TOLERATED_EXCESS: f64 = 0.1;
@@ -132,9 +133,9 @@ impl BoundedHints {
     }
 
     /// Works out the best that hints can do. Returns whether every slice must be compared again.
-    pub(super) fn allocate(&mut self, demand: &Demand, bound: MaxOverload, searches: &Searches) -> bool {
+    pub(super) fn allocate(&mut self, demand: &Demand, bound: MaxOverload, rules: &Rules) -> bool {
         let gave_hints = self.problem().is_ok();
-        let has_other_zones = self.take_demand(demand, bound);
+        let has_other_zones = self.take_demand(demand, bound, rules.is_node_local);
         let serving =
             self.groups.iter().filter(|(ports, group)| !ports.0.is_empty() && !group.by_zone.is_empty());
         let is_mixed = serving.count() > 1;
@@ -144,7 +145,7 @@ impl BoundedHints {
         self.is_unsolvable = false;
         if let Ok(problem) = &self.problem {
             for (ports, group) in self.groups.iter_mut().filter(|(_, group)| group.optimum.is_none()) {
-                let optimum = searches.optimum(problem, &group.homes(problem));
+                let optimum = rules.searches.optimum(problem, &group.homes(problem));
                 group.optimum =
                     if is_mixed && !ports.0.is_empty() { optimum.unshared(problem) } else { Some(optimum) };
                 group.goal = None;
@@ -155,13 +156,13 @@ impl BoundedHints {
     }
 
     /// Returns whether the zones are others than before, which voids the counts of the stored slices.
-    fn take_demand(&mut self, demand: &Demand, bound: MaxOverload) -> bool {
+    fn take_demand(&mut self, demand: &Demand, bound: MaxOverload, is_node_local: bool) -> bool {
         let given = Some((demand.clone(), bound));
         if self.given == given {
             return false;
         }
         self.given = given;
-        let old = std::mem::replace(&mut self.problem, Problem::new(demand, bound));
+        let old = std::mem::replace(&mut self.problem, Problem::new(demand, bound, is_node_local));
         self.forget_optima();
         if old.as_ref().ok().map(Problem::zones) == self.problem.as_ref().ok().map(Problem::zones) {
             return false;
@@ -199,7 +200,8 @@ impl BoundedHints {
 
     /// Whether the stored hints would keep the bound under other demand from the same zones.
     pub(super) fn hold_under(&self, demand: &Demand, bound: MaxOverload) -> bool {
-        let (Ok(old), Ok(new)) = (self.problem(), Problem::new(demand, bound)) else { return false };
+        let Ok(old) = self.problem() else { return false };
+        let Ok(new) = Problem::new(demand, bound, old.keeps_own_zones()) else { return false };
         old.zones() == new.zones()
             && !self.has_excess()
             && self.groups.values().all(|group| new.holds(&group.stored.published))

@@ -75,7 +75,7 @@ impl SharedHints {
         match (&mut self.method, &rules.hints) {
             (Method::Auto(auto), Hints::Auto(zones)) => auto.allocate(zones, ready),
             (Method::Bounded(bounded), Hints::Bounded(demand, bound)) => {
-                bounded.allocate(demand, *bound, &rules.searches)
+                bounded.allocate(demand, *bound, rules)
             }
             _ => false,
         }

@@ -1,0 +1,55 @@
+//! Annotation keys that were meant to be ours.
+
+use super::{Selector, Service, ZoneSettings};
+use crate::model::Name;
+
+const PREFIX: &str = "endpointslice-controller/";
+const KEYS: [&str; 6] = [
+    Selector::ANNOTATION,
+    ZoneSettings::MAX_OVERLOAD_ANNOTATION,
+    ZoneSettings::CLIENT_SELECTOR_ANNOTATION,
+    ZoneSettings::CLIENT_NAMESPACE_ANNOTATION,
+    Service::ENDPOINTS_OBJECT_ANNOTATION,
+    Service::PACK_ANNOTATION,
+];
+
+/// The key of an annotation that is nearly one of ours.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[error("the annotation {key:?} is unknown, and may be a misspelt {meant}")]
+pub struct Misspelling {
+    /// As it is written.
+    pub key: Name,
+    /// The nearest of ours.
+    pub meant: &'static str,
+}
+
+fn letters(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "")
+}
+
+fn name_of(key: &str) -> String {
+    letters(key.rsplit('/').next().unwrap_or_default())
+}
+
+impl Misspelling {
+    /// `None` for a key that is ours, or that differs by more than case, punctuation, a domain or a few letters.
+    pub(super) fn of(key: &str) -> Option<Self> {
+        let whole = letters(key);
+        // This spares the keys of other tools the costly comparison.
+        if KEYS.contains(&key)
+            || !["point", "slice", "client", "overload"].iter().any(|word| whole.contains(word))
+        {
+            return None;
+        }
+        let name = name_of(key);
+        let distance = |ours: &&str| {
+            strsim::levenshtein(&whole, &letters(ours)).min(strsim::levenshtein(&name, &name_of(ours)))
+        };
+        let meant = KEYS.into_iter().min_by_key(distance)?;
+        let has_our_domain = whole.contains("endpointslice") || !key.contains('/');
+        let is_near = key.starts_with(PREFIX)
+            || strsim::levenshtein(&whole, &letters(meant)) <= 3
+            || (has_our_domain && strsim::levenshtein(&name, &name_of(meant)) <= 2);
+        is_near.then(|| Self { key: key.into(), meant })
+    }
+}
