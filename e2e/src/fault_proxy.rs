@@ -1,6 +1,6 @@
 //! A loopback proxy in front of the API server, for the faults that the real one cannot be made to show.
 //!
-//! It speaks HTTP/2 over TLS as the API server does, and passes the caller's token on.
+//! It speaks HTTP/1.1 and HTTP/2 over TLS as the API server does, and passes the caller's token on.
 
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
@@ -14,7 +14,7 @@ use http::{Method, Request, Response, StatusCode, Uri, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Incoming;
-use hyper::server::conn::http2;
+use hyper_util::server::conn::auto;
 use hyper::service::service_fn;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -111,7 +111,7 @@ impl FaultProxy {
     pub async fn start(plane: &ControlPlane) -> Result<Self> {
         let pki = plane.pki();
         let mut tls = pki.server_tls()?;
-        tls.alpn_protocols = vec![b"h2".to_vec()];
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
 
         let shared = Arc::new(Shared {
             server: plane.url().parse()?,
@@ -202,11 +202,12 @@ impl Shared {
         stream.set_nodelay(true)?;
         let stream = TokioIo::new(acceptor.accept(stream).await?);
         let service = service_fn(move |request| Arc::clone(&self).answer(request));
-        let mut connection = http2::Builder::new(TokioExecutor::new()).serve_connection(stream, service);
+        let server = auto::Builder::new(TokioExecutor::new());
+let mut connection = std::pin::pin!(server.serve_connection(stream, service));
         tokio::select! {
             biased;
             changed = breakage.changed() => changed?,
-            ended = &mut connection => return Ok(ended?),
+            ended = &mut connection => return ended.map_err(anyhow::Error::from_boxed),
         }
         // A connection that is no longer polled moves no bytes, not even the answer to a ping.
         breakage.wait_for(|breakage| matches!(breakage, Breakage::Closed)).await?;

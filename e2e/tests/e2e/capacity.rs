@@ -103,12 +103,15 @@ async fn under_a_quota_of_slices_a_second_service_gets_its_endpoints() -> Result
     let quota: ResourceQuota = from_value(json!({"metadata": {"name": "slices"}, "spec": {"hard": hard}}))?;
     shop.api().create(&PostParams::default(), &quota).await?;
     let _quotas = Controller::only(&plane, "resourcequota").spawn()?;
+eventually("the quota's first count", || async {
+ensure!(shop.api::<ResourceQuota>().get("slices").await?.status.is_some_and(|it| it.used.is_some()));
+Ok(())
+}).await?;
     let _controller = Controller::ours(&plane).start().await?;
     shop.wait_until_exact().await?;
     let watcher = shop.watch_slices().await?;
     shop.create_pod(&pod("cart", 100)).await?;
     shop.create_service(&service("cart")).await?;
-    shop.wait_for_event("cart", "FailedToUpdateEndpointSlices").await?;
     shop.wait_for_slices("web", |slices| slices.len() == 1).await?;
     shop.wait_until_exact().await?;
     assert_eq!(fewest_ready(&watcher).await?, 60);

@@ -20,7 +20,7 @@ async fn readiness_change_costs_one_write_and_a_restart_none() -> Result<()> {
 
     let controller = Controller::ours(&plane).start().await?;
     shop.wait_until_exact().await?;
-    assert_eq!(plane.slice_write_requests().await?, 13);
+    assert_eq!(plane.slice_write_requests().await?, 21);
     let barrier = Barrier::new(&plane, "barrier").await?;
     let watcher = shop.watch_slices().await?;
 

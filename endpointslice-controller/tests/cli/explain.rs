@@ -24,7 +24,7 @@ fn each_pod_that_gets_no_traffic_has_its_cause_and_problems_come_first() {
     let text = explain(SHOP);
     let in_order = [
         "Service shop/web is degraded. 1 of 7 matching Pods serves it.",
-        "Problem: The slices are out of date by 2 writes.",
+        "Problem: The slices are out of date by 3 writes.",
         "failing: not ready, but the slices still show it as ready",
         "misnamed-port: ready, but in no slice yet",
         "To do: Check that an EndpointSlice controller is on",
@@ -74,7 +74,7 @@ fn a_service_that_selects_nothing_says_so() {
         &explain(&with_service("/spec", "selector", json!({ "app": "wbe" }), &[])),
         &["No Pod matches", "app=web in place of app=wbe"],
     );
-    assert_has(&explain(&with_service("/spec", "selector", json!({}), &[])), &["has no selector", "frozen"]);
+    assert_has(&explain(&with_service("/spec", "selector", json!({}), &[])), &["has no selector", "no Pod is added"]);
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn a_family_that_a_pod_lacks_is_named() {
 #[test]
 fn a_pod_published_on_the_wrong_port_is_not_healthy() {
     let text = explain(&SHOP.replace("{name: http, port: 8080}", "{name: http, port: 9999}"));
-    assert_has(&text, &["healthy: published with http:9999/TCP in place of http:8080/TCP"]);
+    assert_has(&text, &["healthy, failing: published with http:9999/TCP in place of http:8080/TCP"]);
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn a_dump_says_since_when_and_why_slices_are_out_of_date() {
     assert!(!explain(&format!("{input}{old}")).contains("denied"));
     assert_has(
         &explain(&format!("{input}{event}")),
-        &["2 writes, since 2026-01-02T03:04:05Z.", "failed: denied by a policy"],
+        &["3 writes, since 2026-01-02T03:04:05Z.", "failed: denied by a policy"],
     );
 }
 

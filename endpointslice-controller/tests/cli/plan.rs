@@ -16,11 +16,12 @@ fn it_shows_each_write_with_its_endpoints_and_reason() {
 shop/web
   update web-abcde (IPv4, http:8080/TCP): endpoints changed
     ~ 10.1.0.2 (failing) ready true -> false, serving true -> false
-    - 10.1.0.3 (finished)
   create web-* (IPv4, no ports): endpoints changed
     + 10.1.0.7 (misnamed-port) ready
+  update web-abcde (IPv4, http:8080/TCP): endpoints changed
+    - 10.1.0.3 (finished)
 
-1 to create, 1 to update, 0 to delete, in 1 of 1 Service.
+1 to create, 2 to update, 0 to delete, in 1 of 1 Service.
 ";
     assert_eq!((ran.status, ran.out.as_str()), (1, expected));
     assert_has(

@@ -18,7 +18,8 @@
 //! # Ok::<(), endpointslice_core::cluster::Unpublished>(())
 //! ```
 
-mod misspelling;
+mod annotations;
+mod ids;
 mod node;
 mod place;
 mod pod;
@@ -30,8 +31,8 @@ mod selector_syntax;
 mod service;
 mod zone_settings;
 
-use crate::collections::Id;
-pub use misspelling::Misspelling;
+pub(crate) use ids::{ClientsId, ServiceId};
+pub use annotations::Misspelling;
 pub(crate) use node::ZoneTally;
 pub use node::{Drain, Node};
 pub use place::Place;
@@ -45,6 +46,3 @@ pub use selector_syntax::SelectorError;
 pub use service::{Service, ServicePort, TargetPort};
 pub use zone_settings::{Clients, ZoneSettings, ZoneSettingsError};
 
-pub(crate) type ServiceId = Id<Service>;
-/// Stands for the Pods that one client selector matches, whichever Services name it.
-pub(crate) type ClientsId = Id<Clients>;

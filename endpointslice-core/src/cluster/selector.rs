@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::annotations;
 use super::requirement::{Operator, Requirement, Values};
 use crate::model::{Labels, Name};
 
@@ -23,7 +24,7 @@ pub struct Selector(
 
 impl Selector {
     /// The annotation that holds the selector of a Service without `spec.selector`.
-    pub const ANNOTATION: &str = "endpointslice-controller/selector";
+    pub const ANNOTATION: &str = annotations::SELECTOR;
     /// The longest text that is parsed.
     pub const MAX_BYTES: usize = 16 * 1024;
 

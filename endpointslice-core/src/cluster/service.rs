@@ -1,5 +1,6 @@
 use std::time::SystemTime;
 
+use super::annotations;
 use super::{Clients, Misspelling, Selector, SelectorError, ZoneSettings, ZoneSettingsError};
 use crate::model::{Address, AddressType, Hints, Labels, MaxOverload, Name, Protocol, Uid, Zones};
 
@@ -90,9 +91,9 @@ impl ServicePort {
 
 impl Service {
     /// The annotation by which an [annotated](Self::is_annotated) Service declines to have its Endpoints object kept.
-    pub const ENDPOINTS_OBJECT_ANNOTATION: &str = "endpointslice-controller/endpoints-object";
+    pub const ENDPOINTS_OBJECT_ANNOTATION: &str = annotations::ENDPOINTS_OBJECT;
     /// The annotation by which a Service asks for as few slices as can be, as before a hand-back.
-    pub const PACK_ANNOTATION: &str = "endpointslice-controller/pack-slices";
+    pub const PACK_ANNOTATION: &str = annotations::PACK_SLICES;
 
     /// An IPv4 Service with no selector and no ports. Set the other fields as needed.
     pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {

@@ -1,5 +1,6 @@
 //! The annotations by which a Service asks for zone hints with a bound.
 
+use super::annotations;
 use super::{Misspelling, Pod, Selector, SelectorError};
 use crate::model::{MaxOverload, MaxOverloadError, Name, syntax};
 
@@ -58,11 +59,11 @@ impl ZoneSettingsError {
 
 impl ZoneSettings {
     /// The annotation that holds the bound, such as `20%`.
-    pub const MAX_OVERLOAD_ANNOTATION: &str = "endpointslice-controller/max-zone-overload";
+    pub const MAX_OVERLOAD_ANNOTATION: &str = annotations::MAX_ZONE_OVERLOAD;
     /// The annotation that selects the Pods which call the Service.
-    pub const CLIENT_SELECTOR_ANNOTATION: &str = "endpointslice-controller/client-selector";
+    pub const CLIENT_SELECTOR_ANNOTATION: &str = annotations::CLIENT_SELECTOR;
     /// The annotation that names their namespace, if that is not the Service's.
-    pub const CLIENT_NAMESPACE_ANNOTATION: &str = "endpointslice-controller/client-namespace";
+    pub const CLIENT_NAMESPACE_ANNOTATION: &str = annotations::CLIENT_NAMESPACE;
 
     /// `None` if a Service in `namespace` has none of the annotations, which `annotation` looks up by key.
     pub(super) fn read<'a>(

@@ -98,7 +98,7 @@ async fn a_leader_that_was_cut_off_writes_nothing_until_its_flag_is_set_again() 
     let (leader, gate) = watch::channel(true);
     let (publishing, _task) = start(builder(client).write_while(gate))?;
     let web = publishing.put_set(&set("web"), [machine(0)]).await?;
-    web.published().await?;
+    tokio::time::timeout(e2e::PATIENCE, web.published()).await??;
 
     proxy.treat(|_| Treatment::Hold);
     eventually("blindness", || async {

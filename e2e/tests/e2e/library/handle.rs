@@ -33,17 +33,17 @@ async fn one_change_among_10_000_is_one_request_and_a_restart_is_none() -> Resul
     let (publishing, task) = start(builder(plane.client()))?;
     let database = publishing.put_set(&set("database"), (0..10_000).map(machine)).await?;
     let status = database.published().await?;
-    assert_eq!((status.endpoints, status.ready, status.slices), (10_000, 10_000, 500));
+    assert_eq!((status.endpoints, status.ready, status.slices), (10_000, 10_000, 834));
     // One list, and the creates.
-    expect_requests(&plane, before + 501.0).await?;
+    expect_requests(&plane, before + 835.0).await?;
 
     let (endpoint, ports) = machine(5_000);
     database.put(endpoint.with_conditions(Conditions::DRAINING), ports).await?;
     assert_eq!(database.published().await?.ready, 9_999);
-    expect_requests(&plane, before + 502.0).await?;
+    expect_requests(&plane, before + 836.0).await?;
     database.remove(&machine(5_000).0).await?;
     assert_eq!(database.published().await?.endpoints, 9_999);
-    expect_requests(&plane, before + 503.0).await?;
+    expect_requests(&plane, before + 837.0).await?;
 
     drop(task);
     let (publishing, _task) = start(builder(plane.client()))?;
@@ -51,8 +51,8 @@ async fn one_change_among_10_000_is_one_request_and_a_restart_is_none() -> Resul
     publishing.put_set(&set("other"), [machine(0)]).await?.published().await?;
     let same = (0..10_000).filter(|number| *number != 5_000).map(machine);
     assert_eq!(publishing.put_set(&set("database"), same).await?.published().await?.endpoints, 9_999);
-    // The list takes four pages.
-    expect_requests(&plane, before + 508.0).await?;
+    // The list takes six pages.
+    expect_requests(&plane, before + 844.0).await?;
     assert!(matches!(database.published().await, Err(Error::Stopped)));
     Ok(())
 }

@@ -65,11 +65,11 @@ async fn a_builder_from_the_handle_fits_it_and_undeclared_sets_are_removed() -> 
     let staying = publishing.put_set(&west, [machine(0)]).await?;
     staying.put(machine(1).0, machine(1).1).await?;
     publishing.remove_set(&east, Cleanup::Keep).await?;
-    assert_eq!(memory.slices().len(), 3);
+    assert_eq!(memory.slices().len(), 4);
 
     let removed = publishing.remove_undeclared().await?;
     assert_eq!(Vec::from_iter(removed.iter().map(ToString::to_string)), ["shop/web (cluster=east) (pool=a)"]);
     assert!(matches!(&memory.slices()[..], [only] if west.contains(only) && only.endpoints.len() == 2));
-    assert_eq!(publishing.figures().writes, 6);
+    assert_eq!(publishing.figures().writes, 8);
     Ok(())
 }

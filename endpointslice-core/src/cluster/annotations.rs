@@ -1,17 +1,16 @@
-//! Annotation keys that were meant to be ours.
+//! The keys of our annotations on a Service, and those that were meant to be.
 
-use super::{Selector, Service, ZoneSettings};
+
 use crate::model::Name;
 
 const PREFIX: &str = "endpointslice-controller/";
-const KEYS: [&str; 6] = [
-    Selector::ANNOTATION,
-    ZoneSettings::MAX_OVERLOAD_ANNOTATION,
-    ZoneSettings::CLIENT_SELECTOR_ANNOTATION,
-    ZoneSettings::CLIENT_NAMESPACE_ANNOTATION,
-    Service::ENDPOINTS_OBJECT_ANNOTATION,
-    Service::PACK_ANNOTATION,
-];
+pub(super) const SELECTOR: &str = "endpointslice-controller/selector";
+pub(super) const MAX_ZONE_OVERLOAD: &str = "endpointslice-controller/max-zone-overload";
+pub(super) const CLIENT_SELECTOR: &str = "endpointslice-controller/client-selector";
+pub(super) const CLIENT_NAMESPACE: &str = "endpointslice-controller/client-namespace";
+pub(super) const ENDPOINTS_OBJECT: &str = "endpointslice-controller/endpoints-object";
+pub(super) const PACK_SLICES: &str = "endpointslice-controller/pack-slices";
+const KEYS: [&str; 6] = [SELECTOR, MAX_ZONE_OVERLOAD, CLIENT_SELECTOR, CLIENT_NAMESPACE, ENDPOINTS_OBJECT, PACK_SLICES];
 
 /// The key of an annotation that is nearly one of ours.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
