@@ -14,12 +14,12 @@ use http::{Method, Request, Response, StatusCode, Uri, header};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Incoming;
-use hyper_util::server::conn::auto;
 use hyper::service::service_fn;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -203,7 +203,7 @@ impl Shared {
         let stream = TokioIo::new(acceptor.accept(stream).await?);
         let service = service_fn(move |request| Arc::clone(&self).answer(request));
         let server = auto::Builder::new(TokioExecutor::new());
-let mut connection = std::pin::pin!(server.serve_connection(stream, service));
+        let mut connection = std::pin::pin!(server.serve_connection(stream, service));
         tokio::select! {
             biased;
             changed = breakage.changed() => changed?,

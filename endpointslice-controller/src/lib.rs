@@ -40,5 +40,5 @@ pub use {endpointslice_core, k8s_openapi, kube};
 #[cfg(feature = "__benchmarks")]
 #[doc(hidden)]
 pub mod __benchmarks {
-    pub use crate::wire::{Resource, encode_slice, object};
+    pub use crate::wire::{encode_slice, object};
 }

@@ -7,7 +7,7 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, SamplingMode, criterion_group};
-use endpointslice_controller::__benchmarks::{self as wire, Resource};
+use endpointslice_controller::__benchmarks as wire;
 use endpointslice_core::reconciler::Object;
 use endpointslice_core::{AddressType, Labels, Port, Ports, Slice, SliceSet};
 
@@ -146,13 +146,13 @@ fn codec(c: &mut Criterion) {
     served.metadata.get_or_insert_default().resource_version = Some("1234567".into());
     let body = benches::protobuf::encode(&served).into();
     c.bench_function("decode a Pod", |b| {
-        b.iter(|| wire::object(Resource::Pod, black_box(&body), None).unwrap())
+        b.iter(|| wire::object(endpointslice_core::reconciler::Kind::Pod, black_box(&body)).unwrap())
     });
     let slice = Cluster::new(1, 100, Hinting::Off).last_written.unwrap();
     c.bench_function("encode a slice", |b| b.iter(|| wire::encode_slice(black_box(&slice), false)));
-    let body = wire::encode_slice(&slice, false).body;
+    let body = wire::encode_slice(&slice, false);
     c.bench_function("decode a slice", |b| {
-        b.iter(|| wire::object(Resource::Slice, black_box(&body), None).unwrap())
+        b.iter(|| wire::object(endpointslice_core::reconciler::Kind::Slice, black_box(&body)).unwrap())
     });
 }
 

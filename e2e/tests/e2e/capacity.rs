@@ -103,10 +103,11 @@ async fn under_a_quota_of_slices_a_second_service_gets_its_endpoints() -> Result
     let quota: ResourceQuota = from_value(json!({"metadata": {"name": "slices"}, "spec": {"hard": hard}}))?;
     shop.api().create(&PostParams::default(), &quota).await?;
     let _quotas = Controller::only(&plane, "resourcequota").spawn()?;
-eventually("the quota's first count", || async {
-ensure!(shop.api::<ResourceQuota>().get("slices").await?.status.is_some_and(|it| it.used.is_some()));
-Ok(())
-}).await?;
+    eventually("the quota's first count", || async {
+        ensure!(shop.api::<ResourceQuota>().get("slices").await?.status.is_some_and(|it| it.used.is_some()));
+        Ok(())
+    })
+    .await?;
     let _controller = Controller::ours(&plane).start().await?;
     shop.wait_until_exact().await?;
     let watcher = shop.watch_slices().await?;

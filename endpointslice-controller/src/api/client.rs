@@ -14,7 +14,7 @@ use tokio_util::io::StreamReader;
 
 use super::call::Call;
 use super::error::Error;
-use crate::wire::{self, DecodeCache};
+use crate::wire;
 
 /// A little over the 30 s that an admission webhook may take.
 pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(35);
@@ -43,12 +43,11 @@ impl Transport for kube::Client {
 #[derive(Clone)]
 pub struct Api {
     transport: Arc<dyn Transport>,
-    decode_cache: DecodeCache,
 }
 
 impl Api {
     pub fn new(transport: Arc<dyn Transport>) -> Self {
-        Self { transport, decode_cache: DecodeCache::default() }
+        Self { transport }
     }
 
     pub fn server(&self) -> Option<&str> {
@@ -58,11 +57,6 @@ impl Api {
     /// The kind of trouble, and its cure.
     pub fn advice(&self, error: &Error) -> &'static str {
         self.transport.advice(error)
-    }
-
-    /// The slices that were lately written over this transport.
-    pub fn decode_cache(&self) -> &DecodeCache {
-        &self.decode_cache
     }
 
     /// Makes a call whose answer is one object.

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::reconciler::{Kind, Object};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
 use super::client::{Api, frames, within};
 use super::{Collection, Error, Verb};
-use crate::wire::{PageDecoder, PagePart, Resource};
+use crate::wire::{PageDecoder, PagePart};
 
 /// A little over the minute after which the server gives up by itself.
 const SILENCE_LIMIT: Duration = Duration::from_secs(70);
@@ -68,11 +68,8 @@ impl<'a> Lister<'a> {
             Some(page) => page,
             None => {
                 // The server holds a page whole, so it is kept to about 2 MB of usual objects.
-                let limit = if matches!(self.collection.kind, Resource::Slice | Resource::Node) {
-                    "150"
-                } else {
-                    "500"
-                };
+                let limit =
+                    if matches!(self.collection.kind, Kind::Slice | Kind::Node) { "150" } else { "500" };
                 let token = self.token.as_deref().map(|token| ("continue", token));
                 let call = self.collection.call(Verb::List, [("limit", limit)].into_iter().chain(token));
                 let body = within(SILENCE_LIMIT, self.api.open(&call)).await?;

@@ -1,5 +1,6 @@
 //! Whether the garbage collector has cause to delete an owner's slices.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,10 @@ use super::paths::{collection_path, escape};
 const FRESH: Duration = Duration::from_secs(1);
 /// A repair waits no longer than this for the look.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// Where an owner cannot be read, its deleted slices are put back for this long, and then not for the pause. That
+/// keeps a fight with the garbage collector slow.
+const BURST: Duration = Duration::from_secs(5);
+const PAUSE: Duration = Duration::from_secs(30);
 const RESOURCE: &str = "owners";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,16 +31,34 @@ pub enum OwnerState {
     Gone,
     /// We may not read it, or got no answer.
     Unknown,
+    /// As `Unknown`, and its slices keep being deleted.
+    Doubtful,
 }
 
 /// Reads owners of any kind. Clones share the last answer.
 #[derive(Clone, Default)]
 pub struct OwnerLookup {
     last: Arc<Mutex<Option<(Uid, Instant, OwnerState)>>>,
+    /// When each owner that cannot be read began its burst.
+    bursts: Arc<Mutex<HashMap<Uid, Instant>>>,
 }
 
 impl OwnerLookup {
     pub async fn state(&self, api: &Api, namespace: &str, owner: &OwnerReference) -> OwnerState {
+        let state = self.look(api, namespace, owner).await;
+        if state != OwnerState::Unknown {
+            return state;
+        }
+        let mut bursts = self.bursts.lock().await;
+        bursts.retain(|_, began| began.elapsed() < BURST + PAUSE);
+        if bursts.entry(owner.uid.clone()).or_insert_with(Instant::now).elapsed() < BURST {
+            state
+        } else {
+            OwnerState::Doubtful
+        }
+    }
+
+    async fn look(&self, api: &Api, namespace: &str, owner: &OwnerReference) -> OwnerState {
         if let Some((uid, at, state)) = &*self.last.lock().await
             && *uid == owner.uid
             && at.elapsed() < FRESH

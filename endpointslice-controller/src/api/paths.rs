@@ -1,10 +1,10 @@
 //! The URLs of the four watched kinds.
 
 use endpointslice_core::Slice;
+use endpointslice_core::reconciler::Kind;
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 
 use super::{Call, Verb};
-use crate::wire::Resource;
 
 /// Whether `text` can be the name of a namespace or an object, and so a segment of a URL's path.
 pub fn is_object_name(text: &str) -> bool {
@@ -27,23 +27,22 @@ pub(super) fn collection_path(api_version: &str, resource: &str, namespace: Opti
 /// The objects of one kind, in one namespace or in all.
 #[derive(Clone, Debug)]
 pub struct Collection {
-    pub kind: Resource,
+    pub kind: Kind,
     path: String,
     selector: Option<String>,
 }
 
 impl Collection {
-    pub fn new(kind: Resource, namespace: Option<&str>) -> Self {
-        let api_version = if kind == Resource::Slice { "discovery.k8s.io/v1" } else { "v1" };
-        let namespace = if kind == Resource::Node { None } else { namespace };
+    pub fn new(kind: Kind, namespace: Option<&str>) -> Self {
+        let api_version = if kind == Kind::Slice { "discovery.k8s.io/v1" } else { "v1" };
+        let namespace = if kind == Kind::Node { None } else { namespace };
         Self { kind, path: collection_path(api_version, kind.name(), namespace), selector: None }
     }
 
     /// Narrows slices to those of one manager. Other kinds stay whole.
     pub fn managed_by(self, manager: &str) -> Self {
         Self {
-            selector: (self.kind == Resource::Slice)
-                .then(|| format!("{}={manager}", Slice::MANAGED_BY_LABEL)),
+            selector: (self.kind == Kind::Slice).then(|| format!("{}={manager}", Slice::MANAGED_BY_LABEL)),
             ..self
         }
     }

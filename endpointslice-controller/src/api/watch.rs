@@ -4,13 +4,14 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
+use endpointslice_core::reconciler::Kind;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use tokio_util::codec::LengthDelimitedCodecError;
 
 use super::client::{ANSWER_TIMEOUT, Api, frames, within};
 use super::{Collection, Error, Verb};
-use crate::wire::{self, DecodeCache, Event, Resource};
+use crate::wire::{self, Event};
 
 /// The server sends a bookmark every minute. Pings miss a stall behind a proxy that answers them itself.
 pub(super) const IDLE_LIMIT: Duration = Duration::from_secs(150);
@@ -18,9 +19,8 @@ pub(super) const IDLE_LIMIT: Duration = Duration::from_secs(150);
 const TIMEOUT_SLACK: Duration = Duration::from_secs(2);
 
 pub struct Watch {
-    kind: Resource,
+    kind: Kind,
     frames: BoxStream<'static, io::Result<BytesMut>>,
-    cache: DecodeCache,
     opened: Instant,
     timeout: Duration,
 }
@@ -40,13 +40,7 @@ impl Watch {
         ];
         let body = within(ANSWER_TIMEOUT, api.open(&collection.call(Verb::Watch, parameters))).await?;
         let frames = frames(body, wire::frame_codec()).boxed();
-        Ok(Self {
-            kind: collection.kind,
-            frames,
-            cache: api.decode_cache().clone(),
-            opened: Instant::now(),
-            timeout,
-        })
+        Ok(Self { kind: collection.kind, frames, opened: Instant::now(), timeout })
     }
 
     /// Whether this is the time at which the server was asked to end it.
@@ -57,7 +51,7 @@ impl Watch {
     /// The next event, or `None` when the watch has ended and should be opened again.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         match tokio::time::timeout(IDLE_LIMIT, self.frames.next()).await {
-            Ok(Some(Ok(frame))) => Ok(Some(Event::decode(self.kind, frame.freeze(), &self.cache)?)),
+            Ok(Some(Ok(frame))) => Ok(Some(Event::decode(self.kind, frame.freeze())?)),
             Ok(Some(Err(error)))
                 if error.get_ref().is_some_and(|it| it.is::<LengthDelimitedCodecError>()) =>
             {

@@ -1,10 +1,10 @@
 //! A new leader writes nothing until it knows all that its predecessor knew, or it would undo withdrawals.
 
+use endpointslice_core::reconciler::Kind;
 use std::time::{Duration, Instant};
 
 use super::leadership::{Predecessor, Versions};
 use super::watcher::{Input, Message};
-use crate::wire::Resource;
 
 /// A healthy watch is a few milliseconds behind another's. One that takes longer is replaced by a list.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -22,12 +22,12 @@ pub struct CatchUp {
     watched: Versions,
     /// The last change that we know of. Bookmarks do not count, since each watch gets its own.
     changed: Versions,
-    goals: Vec<(Resource, Goal)>,
+    goals: Vec<(Kind, Goal)>,
     lists_at: Option<Instant>,
 }
 
 impl CatchUp {
-    pub fn start(&mut self, now: Instant, predecessor: Predecessor, resources: &[Resource]) {
+    pub fn start(&mut self, now: Instant, predecessor: Predecessor, resources: &[Kind]) {
         let (versions, wait) = match predecessor {
             Predecessor::None => (Versions::default(), PATIENCE),
             Predecessor::Reached(versions) => (versions, PATIENCE),
@@ -64,12 +64,12 @@ impl CatchUp {
 
     /// Responses run ahead of the watch.
     pub fn note_written(&mut self, version: u64) {
-        let changed = &mut self.changed[Resource::Slice as usize];
+        let changed = &mut self.changed[Kind::Slice as usize];
         *changed = version.max(*changed);
     }
 
     /// The resources that must be listed now.
-    pub fn expire(&mut self, now: Instant) -> Vec<Resource> {
+    pub fn expire(&mut self, now: Instant) -> Vec<Kind> {
         if self.lists_at.take_if(|at| *at <= now).is_none() {
             return Vec::new();
         }

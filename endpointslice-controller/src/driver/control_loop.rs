@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use endpointslice_core::Name;
-use endpointslice_core::reconciler::{Action, Lane, Outcome, Room};
+use endpointslice_core::reconciler::{Action, FreeWorkers, Kind, Lane, Outcome};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{Id, JoinError, JoinSet};
 
@@ -17,7 +17,6 @@ use super::rate_limit::{RateLimit, Tokens};
 use super::watcher::{self, Input, Message, WatchControl};
 use super::worker::{Done, OwnerCheck, Worker};
 use crate::api::{Api, Collection};
-use crate::wire::Resource;
 
 /// How long writes get to finish on exit. It leaves time to release the Lease in a Pod's grace period.
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
@@ -51,7 +50,7 @@ pub struct ControlLoop<M: Machine> {
     lanes: Lanes,
     troubles: Troubles,
     fitness: watch::Sender<Fitness>,
-    watching: Vec<Resource>,
+    watching: Vec<Kind>,
     catch_up: CatchUp,
     role: Role,
 }
@@ -95,8 +94,8 @@ impl<M: Machine> ControlLoop<M> {
         let (sender, mut inputs) = mpsc::channel(INPUT_CAPACITY);
         let Settings { namespace, managed_by, audit_period, .. } = &self.settings;
         let collection =
-            |&resource: &Resource| Collection::new(resource, namespace.as_deref()).managed_by(managed_by);
-        let collections = M::RESOURCES.iter().map(collection).collect();
+            |&resource: &Kind| Collection::new(resource, namespace.as_deref()).managed_by(managed_by);
+        let collections = M::KINDS.iter().map(collection).collect();
         let mut watchers =
             watcher::spawn_all(self.worker.api(), collections, *audit_period, &sender, &self.control);
 
@@ -182,7 +181,7 @@ impl<M: Machine> ControlLoop<M> {
         {
             // A watch that has been quiet may have been dead.
             self.control.send_modify(|_| {});
-            self.catch_up.start(now, predecessor, M::RESOURCES);
+            self.catch_up.start(now, predecessor, M::KINDS);
         }
         let behind = self.catch_up.expire(now);
         if !behind.is_empty() {
@@ -202,15 +201,15 @@ impl<M: Machine> ControlLoop<M> {
 
     /// Starts requests while there are workers and tokens. Says when to try again.
     fn dispatch(&mut self, now: Instant) -> Option<Instant> {
-        while self.machine.poll_ready(now, &Room::default()) && self.role == Role::Writing {
-            let room = self.lanes.room(now);
-            if !self.machine.poll_ready(now, &room) {
+        while self.machine.poll_ready(now, &FreeWorkers::default()) && self.role == Role::Writing {
+            let free = self.lanes.free(now);
+            if !self.machine.poll_ready(now, &free) {
                 return self.lanes.next_opening(now);
             }
             if let Some(wait) = self.tokens.wait(now) {
                 return Some(now + wait);
             }
-            if let Some(request) = self.machine.poll_request(now, &room) {
+            if let Some(request) = self.machine.poll_request(now, &free) {
                 // What was refused before costs admission as much at any size.
                 self.tokens.spend(if request.lane() == Lane::Retry { 1.0 } else { request.size() });
                 self.lanes.start(now, request, |request| {
@@ -266,13 +265,13 @@ impl<M: Machine> ControlLoop<M> {
             Input::WatchUp(_) => self.watching.push(resource),
             Input::ListStarted(_) | Input::WatchDown(..) => self.watching.retain(|other| *other != resource),
             Input::Behind => self.control.send_modify(|control| control.order_lists(&[resource])),
-            Input::RolledBack => self.control.send_modify(|control| control.order_lists(M::RESOURCES)),
+            Input::RolledBack => self.control.send_modify(|control| control.order_lists(M::KINDS)),
         }
         let was_synced = self.machine.is_synced();
         self.machine.handle_input(now, input);
         if self.machine.is_synced() && !was_synced {
             tracing::info!("caches are complete");
         }
-        self.troubles.note_sight(now, self.machine.is_synced() && self.watching.len() == M::RESOURCES.len());
+        self.troubles.note_sight(now, self.machine.is_synced() && self.watching.len() == M::KINDS.len());
     }
 }

@@ -1,10 +1,10 @@
 //! Whether this process is able to serve.
 
+use endpointslice_core::reconciler::Kind;
 use std::time::{Duration, Instant};
 
 use super::leadership::Versions;
 use super::watcher::{Input, Message};
-use crate::wire::Resource;
 
 /// Trouble counts once it has lasted this long, which a restart of the API server mostly does not.
 const GRACE: Duration = Duration::from_secs(10);
@@ -33,7 +33,7 @@ pub struct Fitness {
 /// What has gone wrong lately, from which the [`Fitness`] follows.
 pub struct Troubles {
     sees_since: Option<Instant>,
-    listing: [bool; Resource::ALL.len()],
+    listing: [bool; Kind::ALL.len()],
     /// Since the trouble began.
     has_failed_list: bool,
     has_seen: bool,
@@ -139,12 +139,12 @@ mod tests {
             let mut troubles = Troubles::new(start);
             for second in 0..60 {
                 let input = match second {
-                    0 | 3 => Input::ListStarted(Resource::Pod),
-                    2 if fails => Input::WatchDown(Resource::Pod, None),
+                    0 | 3 => Input::ListStarted(Kind::Pod),
+                    2 if fails => Input::WatchDown(Kind::Pod, None),
                     _ => Input::Put(Object::Pod(Pod::default())),
                 };
                 let now = start + Duration::from_secs(second);
-                troubles.note_input(now, &Message { resource: Resource::Pod, version: 0, input });
+                troubles.note_input(now, &Message { resource: Kind::Pod, version: 0, input });
                 troubles.judge(now, &mut fitness);
             }
             assert_eq!(fitness.is_blind, fails);

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use endpointslice_core::Name;
-use endpointslice_core::reconciler::{Action, Lane, Request, Room};
+use endpointslice_core::reconciler::{Action, FreeWorkers, Lane, Request};
 use tokio::task::Id;
 
 use super::rate_limit::RateLimit;
@@ -43,29 +43,29 @@ impl Lanes {
         Self { workers, busy: Vec::new(), spacing, next_retry: None }
     }
 
-    pub fn room(&self, now: Instant) -> Room {
-        let mut room = Room::default();
+    pub fn free(&self, now: Instant) -> FreeWorkers {
+        let mut free = FreeWorkers::default();
         let (retries, others): (Vec<&Busy>, Vec<&Busy>) =
             self.busy.iter().partition(|busy| busy.lane == Lane::Retry);
         let moving = |all: &[&Busy]| all.iter().filter(|busy| busy.stalls_at > now).count();
         if others.len() >= self.workers {
             let stalled = others.iter().filter(|busy| busy.stalls_at <= now);
             for busy in stalled.filter(|busy| busy.lane == Lane::Withdrawal && !busy.only_adds) {
-                room = room.without_namespace(Lane::Withdrawal, &busy.namespace);
+                free = free.without_namespace(Lane::Withdrawal, &busy.namespace);
             }
-            room = room.without(Lane::Ordinary);
+            free = free.without(Lane::Ordinary);
         }
         if moving(&others) >= self.workers || others.len() >= self.workers.saturating_mul(2) {
-            room = room.without(Lane::Withdrawal);
+            free = free.without(Lane::Withdrawal);
         }
         if moving(&retries) > 0 || retries.len() > self.workers || self.next_retry.is_some_and(|at| at > now)
         {
-            room = room.without(Lane::Retry);
+            free = free.without(Lane::Retry);
         }
-        retries.iter().fold(room, |room, busy| room.without_namespace(Lane::Retry, &busy.namespace))
+        retries.iter().fold(free, |free, busy| free.without_namespace(Lane::Retry, &busy.namespace))
     }
 
-    /// When there may be more room, even if no request ends.
+    /// When more workers may be free, even if no request ends.
     pub fn next_opening(&self, now: Instant) -> Option<Instant> {
         self.busy.iter().map(|busy| busy.stalls_at).chain(self.next_retry).filter(|at| *at > now).min()
     }

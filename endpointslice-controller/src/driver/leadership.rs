@@ -1,6 +1,5 @@
+use endpointslice_core::reconciler::Kind;
 use tokio::time::Instant;
-
-use crate::wire::Resource;
 
 /// Whether this process may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +23,8 @@ pub enum Predecessor {
     Reached(Versions),
 }
 
-/// A resourceVersion for each [`Resource`], by its number.
-pub type Versions = [u64; Resource::ALL.len()];
+/// A resourceVersion for each [`Kind`], by its number.
+pub type Versions = [u64; Kind::ALL.len()];
 
 impl Leadership {
     pub fn holds(self) -> bool {

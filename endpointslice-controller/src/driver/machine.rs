@@ -1,17 +1,17 @@
 use std::time::Instant;
 
-use endpointslice_core::publisher::{Request, Room};
+use endpointslice_core::publisher::{FreeWorkers, Request};
+use endpointslice_core::reconciler::Kind;
 
 use super::watcher::Input;
 use super::worker::Done;
-use crate::wire::Resource;
 
 /// A state machine of the core, together with whatever takes its reports.
 pub trait Machine {
     /// What others ask of it while it runs.
     type Command;
     /// What it needs watched, in the order of the first lists.
-    const RESOURCES: &[Resource];
+    const KINDS: &[Kind];
 
     fn handle_input(&mut self, now: Instant, input: Input);
     fn handle_command(&mut self, now: Instant, command: Self::Command);
@@ -27,8 +27,8 @@ pub trait Machine {
         false
     }
     fn is_synced(&self) -> bool;
-    fn poll_ready(&mut self, now: Instant, room: &Room) -> bool;
-    fn poll_request(&mut self, now: Instant, room: &Room) -> Option<Request>;
+    fn poll_ready(&mut self, now: Instant, free: &FreeWorkers) -> bool;
+    fn poll_request(&mut self, now: Instant, free: &FreeWorkers) -> Option<Request>;
     /// Hands on what there is to report, and says when to poll again.
     fn flush(&mut self, now: Instant) -> Option<Instant>;
 }

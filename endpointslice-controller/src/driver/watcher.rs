@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::reconciler::{Kind, Object};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::audit::{self, Ledger, Verdict};
 use crate::api::{self, Api, Collection, Lister, RetryLog, Watch};
-use crate::wire::{Event, Resource, Status};
+use crate::wire::{Event, Status};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 /// Short while the server is away, so that we see it return.
@@ -21,15 +21,15 @@ const STABLE_WATCH: Duration = Duration::from_secs(1);
 
 /// What a watcher tells the driver.
 pub enum Input {
-    ListStarted(Resource),
-    ListEnded(Resource, u64),
+    ListStarted(Kind),
+    ListEnded(Kind, u64),
     Put(Object),
     Delete(Object),
     /// The watch has got further, with no change that we keep.
     Bookmark,
-    WatchUp(Resource),
+    WatchUp(Kind),
     /// With the answer, if RBAC was the cause.
-    WatchDown(Resource, Option<Status>),
+    WatchDown(Kind, Option<Status>),
     /// An audit has found changes that the watch has yet to bring.
     Behind,
     /// The server's history is not the one that we have followed.
@@ -37,7 +37,7 @@ pub enum Input {
 }
 
 pub struct Message {
-    pub resource: Resource,
+    pub resource: Kind,
     /// The version that the resource has reached with it, or 0.
     pub version: u64,
     pub input: Input,
@@ -47,11 +47,11 @@ pub struct Message {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WatchControl {
     /// When a resource's count rises, it is listed again too.
-    relists: [u64; Resource::ALL.len()],
+    relists: [u64; Kind::ALL.len()],
 }
 
 impl WatchControl {
-    pub fn order_lists(&mut self, resources: &[Resource]) {
+    pub fn order_lists(&mut self, resources: &[Kind]) {
         for &resource in resources.iter() {
             self.relists[resource as usize] += 1;
         }

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use endpointslice_core::reconciler::{Action, Object, Outcome, Request, ServiceRef};
+use endpointslice_core::reconciler::{Action, Kind, Object, Outcome, Request, ServiceRef};
 use endpointslice_core::{Slice, Verb as WriteVerb, Write};
 use tokio::sync::watch;
 
 use super::leadership::Leadership;
 use crate::admission::{self, DryRun};
 use crate::api::{self, Api, Call, Collection, OwnerLookup, OwnerState, Verb};
-use crate::wire::{self, Resource};
+use crate::wire;
 
 /// A worker that finds the server away rests this long. With no rate limit, nothing else would slow the retries.
 const REST: Duration = Duration::from_millis(200);
@@ -42,7 +42,7 @@ pub struct Done {
     pub calls: u32,
     /// The size of the slice that a write has sent to each watcher.
     pub bytes: usize,
-    /// What [`OwnerCheck::AnyKind`] found, if it looked. No write was made for an owner that is gone.
+    /// What [`OwnerCheck::AnyKind`] found, if it looked. No write was made for an owner that is gone or doubtful.
     pub owner: Option<OwnerState>,
 }
 
@@ -69,7 +69,7 @@ impl Worker {
 
     pub async fn perform(self, request: Request) -> Done {
         let owner = self.look_for_owner(&request).await;
-        if owner == Some(OwnerState::Gone) {
+        if matches!(owner, Some(OwnerState::Gone | OwnerState::Doubtful)) {
             return Done { owner, ..Done::new(request, Outcome::Failed) };
         }
         let ((mut outcome, bytes), error) = match self.attempt(&request).await {
@@ -108,13 +108,13 @@ impl Worker {
     }
 
     async fn dry_run(&self, verb: WriteVerb, slice: Slice) -> DryRun {
-        let slices = Collection::new(Resource::Slice, Some(&slice.namespace));
+        let slices = Collection::new(Kind::Slice, Some(&slice.namespace));
         let call = if verb == WriteVerb::Create {
             slices.call(Verb::Create, [])
         } else {
             slices.call_on(Verb::Update, &slice.name)
         };
-        let body = wire::encode_slice(&slice, self.strip_managed_fields).body;
+        let body = wire::encode_slice(&slice, self.strip_managed_fields);
         match self.api.fetch(&call.with_body(body).dry_run()).await {
             Ok(_) => DryRun::Accepted,
             Err(api::Error::Status { status, .. }) => DryRun::failed(status.code, status.message),
@@ -123,10 +123,10 @@ impl Worker {
     }
 
     async fn attempt(&self, request: &Request) -> Result<(Outcome, usize), api::Error> {
-        let slices = Collection::new(Resource::Slice, Some(&request.set().namespace));
+        let slices = Collection::new(Kind::Slice, Some(&request.set().namespace));
         let write = match request.action() {
             Action::Read(name) => {
-                return Ok((self.stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?)?, 0));
+                return Ok((stored(&self.api.fetch(&slices.call_on(Verb::Get, name)).await?)?, 0));
             }
             Action::Write(write) => write,
         };
@@ -144,17 +144,13 @@ impl Worker {
         let answer = self.api.fetch(&call).await?;
         Ok(match write.verb {
             // The answer is only a status, but watchers get the slice once more.
-            WriteVerb::Delete => (Outcome::Deleted, wire::encode_slice(&write.slice, false).body.len()),
-            WriteVerb::Create | WriteVerb::Update => (self.stored(&answer)?, answer.len()),
+            WriteVerb::Delete => (Outcome::Deleted, wire::encode_slice(&write.slice, false).len()),
+            WriteVerb::Create | WriteVerb::Update => (stored(&answer)?, answer.len()),
         })
     }
 
     fn call_for(&self, write: &Write, slices: &Collection) -> Call {
-        let body = || {
-            let encoded = wire::encode_slice(&write.slice, self.strip_managed_fields);
-            self.api.decode_cache().remember(&write.slice, &encoded);
-            encoded.body
-        };
+        let body = || wire::encode_slice(&write.slice, self.strip_managed_fields);
         match write.verb {
             WriteVerb::Create => slices.call(Verb::Create, []).with_body(body()),
             WriteVerb::Update => slices.call_on(Verb::Update, &write.slice.name).with_body(body()),
@@ -165,23 +161,22 @@ impl Worker {
     }
 
     async fn is_current(&self, service: &ServiceRef) -> Result<bool, api::Error> {
-        let call =
-            Collection::new(Resource::Service, Some(&service.namespace)).call_on(Verb::Get, &service.name);
+        let call = Collection::new(Kind::Service, Some(&service.namespace)).call_on(Verb::Get, &service.name);
         match self.api.fetch(&call).await {
             Ok(body) => Ok(
-                matches!(wire::object(Resource::Service, &body, None)?, Some(Object::Service(live)) if live.uid == service.uid),
+                matches!(wire::object(Kind::Service, &body)?, Some(Object::Service(live)) if live.uid == service.uid),
             ),
             Err(error) if error.code() == Some(404) => Ok(false),
             Err(error) => Err(error),
         }
     }
+}
 
-    fn stored(&self, body: &Bytes) -> Result<Outcome, api::Error> {
-        Ok(match wire::object(Resource::Slice, body, Some(self.api.decode_cache()))? {
-            Some(Object::Slice(slice)) => Outcome::Stored(Box::new(slice)),
-            _ => Outcome::NotFound,
-        })
-    }
+fn stored(body: &Bytes) -> Result<Outcome, api::Error> {
+    Ok(match wire::object(Kind::Slice, body)? {
+        Some(Object::Slice(slice)) => Outcome::Stored(Box::new(slice)),
+        _ => Outcome::NotFound,
+    })
 }
 
 fn meaning(error: &api::Error) -> Outcome {

@@ -5,15 +5,15 @@ mod connect;
 mod duration;
 mod election;
 mod endpoints_object;
-mod inspect;
+mod formats;
 mod run;
-mod selector_readers;
 mod telemetry;
-mod transfer;
+mod tools;
 
 use std::process::ExitCode;
 
 use cli::{Command, Task};
+use tools::{inspect, transfer};
 
 /// Does what the process's arguments ask. It is public for `main.rs` alone, and may change in any release.
 pub fn run() -> ExitCode {
@@ -22,8 +22,8 @@ pub fn run() -> ExitCode {
         Task::Command(cli::Settings { connection, mut reconciler, .. }, command) => {
             // They read with the caller's own rights.
             reconciler.client_namespaces = None;
-            let settings = inspect::Settings { connection, reconciler };
-            inspect::exit_with(async {
+            let settings = tools::settings::Settings { connection, reconciler };
+            tools::exit_with(async {
                 match &command {
                     Command::Plan(arguments) => inspect::plan(&settings, arguments).await,
                     Command::Explain(arguments) => inspect::explain(&settings, arguments).await,

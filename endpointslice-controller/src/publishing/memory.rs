@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use endpointslice_core::publisher::{Action, Outcome, Request, Room};
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::publisher::{Action, FreeWorkers, Outcome, Request};
+use endpointslice_core::reconciler::{Kind, Object};
 use endpointslice_core::{Name, Slice, Verb};
 
 use super::command::Command;
 use super::sets::Sets;
 use crate::driver::{Done, Input, Machine};
-use crate::wire::Resource;
 
 /// The slices behind [`Publishing::in_memory`](crate::Publishing::in_memory). Clones share them.
 #[derive(Clone)]
@@ -25,8 +24,8 @@ struct Store {
 
 impl Memory {
     pub(super) fn new(mut sets: Sets) -> Self {
-        sets.handle_input(Instant::now(), Input::ListStarted(Resource::Slice));
-        sets.handle_input(Instant::now(), Input::ListEnded(Resource::Slice, 1));
+        sets.handle_input(Instant::now(), Input::ListStarted(Kind::Slice));
+        sets.handle_input(Instant::now(), Input::ListEnded(Kind::Slice, 1));
         sets.handle_leading(true);
         Self(Arc::new(Mutex::new(Store { sets, slices: BTreeMap::new(), version: 1 })))
     }
@@ -41,8 +40,8 @@ impl Memory {
         let mut store = self.lock();
         let now = Instant::now();
         store.sets.handle_command(now, command);
-        while store.sets.poll_ready(now, &Room::default()) {
-            if let Some(request) = store.sets.poll_request(now, &Room::default()) {
+        while store.sets.poll_ready(now, &FreeWorkers::default()) {
+            if let Some(request) = store.sets.poll_request(now, &FreeWorkers::default()) {
                 store.perform(now, request);
             }
         }

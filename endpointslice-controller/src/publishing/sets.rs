@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use endpointslice_core::publisher::{
-    Action, Cleanup, Declared, Finding, Notice, Outcome, Progress, Publisher, PutError, Request, Room, SetId,
-    SetRef, SliceEvent, Status,
+    Action, Cleanup, Declared, Finding, FreeWorkers, Notice, Outcome, Progress, Publisher, PutError, Request,
+    SetId, SetRef, SliceEvent, Status,
 };
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::reconciler::{Kind, Object};
 use endpointslice_core::{Endpoint, Name, Ports, SliceSet, Verb, Write};
 use tokio::sync::oneshot;
 
@@ -18,7 +18,6 @@ use super::waiters::{Waiters, list_error};
 use crate::Error;
 use crate::api::{self, Api, OwnerState, RetryLog};
 use crate::driver::{Done, Input, Machine};
-use crate::wire::Resource;
 
 pub struct Sets {
     publisher: Publisher,
@@ -120,7 +119,7 @@ impl Sets {
 
     fn note_accepted(&mut self, request: &Request, write: &Write) {
         let set = request.set();
-        self.retry_log.resolve(Resource::Slice.name());
+        self.retry_log.resolve(Kind::Slice.name());
         self.events.report(set, EventKind::Write(write.verb));
         if request.is_repair() {
             tracing::info!(%set, slice = %write.slice.name, "{}d slice, to undo someone else's change", write.verb);
@@ -141,7 +140,7 @@ impl Sets {
             Action::Write(write) => Some(write),
         };
         if let Some(api) = &self.api {
-            self.retry_log.report(api, Resource::Slice.name(), &error);
+            self.retry_log.report(api, Kind::Slice.name(), &error);
         }
         let is_denied = error.is_permission_denied();
         let (Some(write), api::Error::Status { status, .. }) = (write, error) else {
@@ -162,10 +161,13 @@ impl Sets {
     fn note_owner(&mut self, now: Instant, set: &SetRef, state: OwnerState) {
         // The set may have been declared with another owner while the request was out.
         let is_current = self.publisher.describe(set.id).is_some_and(|current| current.owner == set.owner);
-        if let Some(owner) = &set.owner
+        if state == OwnerState::Doubtful {
+            tracing::warn!(%set, "the set's slices keep being deleted, so they are put back slowly. Allow a get of its owner, to tell whether that is gone");
+        } else if let Some(owner) = &set.owner
             && is_current
-            && self.owners.judge(set.id, owner, state)
+            && state == OwnerState::Gone
         {
+            self.owners.note_gone(set.id, owner.clone());
             tracing::warn!(%set, "the set's owner is gone, so its slices are not written until it is declared again");
             self.publisher.remove_set(now, set.id, Cleanup::Keep);
             self.waiters.forget_refusal(set.id);
@@ -186,17 +188,14 @@ impl Sets {
 
 impl Machine for Sets {
     type Command = Command;
-    const RESOURCES: &[Resource] = &[Resource::Slice];
+    const KINDS: &[Kind] = &[Kind::Slice];
 
     fn handle_input(&mut self, now: Instant, input: Input) {
         let event = match input {
             Input::ListStarted(_) => SliceEvent::ListStart,
             Input::ListEnded(_, version) => SliceEvent::ListEnd(version),
             Input::Put(Object::Slice(slice)) => SliceEvent::Put(slice),
-            Input::Delete(Object::Slice(slice)) => {
-                self.owners.note_deleted(&slice);
-                SliceEvent::Delete(slice)
-            }
+            Input::Delete(Object::Slice(slice)) => SliceEvent::Delete(slice),
             Input::RolledBack => {
                 self.owners.roll_back();
                 SliceEvent::Rollback
@@ -263,20 +262,13 @@ impl Machine for Sets {
         self.publisher.is_synced()
     }
 
-    fn poll_ready(&mut self, now: Instant, room: &Room) -> bool {
+    fn poll_ready(&mut self, now: Instant, free: &FreeWorkers) -> bool {
         self.clean_up(now);
-        self.publisher.poll_ready_in(now, room)
+        self.publisher.poll_ready_in(now, free)
     }
 
-    fn poll_request(&mut self, now: Instant, room: &Room) -> Option<Request> {
-        let request = self.publisher.poll_request_in(now, room)?;
-        if let Action::Write(write) = request.action()
-            && write.verb == Verb::Create
-            && request.is_repair()
-        {
-            self.owners.note_putting_back(now, &write.slice);
-        }
-        Some(request)
+    fn poll_request(&mut self, now: Instant, free: &FreeWorkers) -> Option<Request> {
+        self.publisher.poll_request_in(now, free)
     }
 
     fn flush(&mut self, now: Instant) -> Option<Instant> {

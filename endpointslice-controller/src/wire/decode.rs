@@ -5,14 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use endpointslice_core::cluster::{Node, Pod, Service, ServicePort, TargetPort};
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::reconciler::{Kind, Object};
 use endpointslice_core::{
     AddressType, Conditions, Endpoint, Labels, Name, OwnerReference, Port, Protocol, Slice, Target, Uid,
 };
 use prost::Message;
 
-use super::messages as m;
-use super::{DecodeCache, Error, Resource};
+use super::{Error, messages as m};
 
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)
@@ -59,25 +58,21 @@ fn stored(meta: Option<m::ObjectMeta>) -> Result<(m::ObjectMeta, u64), Error> {
 }
 
 /// An object and its resourceVersion.
-pub fn object(
-    kind: Resource,
-    raw: Bytes,
-    cache: Option<&DecodeCache>,
-) -> Result<(u64, Option<Object>), Error> {
+pub fn object(kind: Kind, raw: Bytes) -> Result<(u64, Option<Object>), Error> {
     match kind {
-        Resource::Pod => {
+        Kind::Pod => {
             let m::Pod { metadata, spec, status } = Message::decode(raw)?;
             let (meta, version) = stored(metadata)?;
             // The server always sends both. Without them a healthy Pod would read as having no address.
             let (spec, status) = spec.zip(status).ok_or(Error::Lacks("spec and status"))?;
             Ok((version, Some(Object::Pod(pod(&meta, &spec, &status)))))
         }
-        Resource::Service => {
+        Kind::Service => {
             let m::Service { metadata, spec } = Message::decode(raw)?;
             let (meta, version) = stored(metadata)?;
             Ok((version, Some(Object::Service(service(&meta, &spec.ok_or(Error::Lacks("spec"))?)))))
         }
-        Resource::Node => {
+        Kind::Node => {
             let m::Node { metadata, spec, status } = Message::decode(raw)?;
             let (meta, version) = stored(metadata)?;
             Ok((
@@ -89,31 +84,15 @@ pub fn object(
                 ))),
             ))
         }
-        Resource::Slice => {
-            let recalled = cache.and_then(|cache| {
-                let length = metadata_length(&raw)?;
-                Some((length, cache.recall(raw.get(length..)?)?))
-            });
-            let mut message = m::EndpointSlice::decode(
-                raw.slice(..recalled.as_ref().map_or(raw.len(), |(length, _)| *length)),
-            )?;
+        Kind::Slice => {
+            let mut message = m::EndpointSlice::decode(raw)?;
             let (meta, version) = stored(message.metadata.take())?;
-            let content = match recalled {
-                Some((_, slice)) => Some(slice),
-                None if message.address_type.is_empty() => return Err(Error::Lacks("addressType")),
-                None => slice_content(&message),
-            };
-            Ok((version, content.map(|content| Object::Slice(with_metadata(content, &meta, version)))))
+            if message.address_type.is_empty() {
+                return Err(Error::Lacks("addressType"));
+            }
+            Ok((version, slice(&meta, version, &message).map(Object::Slice)))
         }
     }
-}
-
-/// The bytes that an object's metadata takes, if that comes first.
-fn metadata_length(raw: &[u8]) -> Option<usize> {
-    const METADATA_KEY: u8 = 1 << 3 | 2;
-    let mut rest = raw.strip_prefix(&[METADATA_KEY])?;
-    let length = prost::decode_length_delimiter(&mut rest).ok()?;
-    (raw.len() - rest.len()).checked_add(length)
 }
 
 fn pod(meta: &m::ObjectMeta, spec: &m::PodSpec, status: &m::PodStatus) -> Pod {
@@ -185,18 +164,11 @@ fn node(meta: &m::ObjectMeta, spec: &m::NodeSpec, status: &m::NodeStatus) -> Nod
     node
 }
 
-fn slice_content(message: &m::EndpointSlice) -> Option<Slice> {
+fn slice(meta: &m::ObjectMeta, version: u64, message: &m::EndpointSlice) -> Option<Slice> {
     let address_type = AddressType::parse(&text(&message.address_type))?;
-    let mut slice = Slice::new(Name::default(), Name::default(), address_type);
+    let mut slice = Slice::new(name(&meta.namespace), name(&meta.name), address_type);
     slice.ports = message.ports.iter().filter_map(slice_port).collect();
     slice.endpoints = message.endpoints.iter().map(|item| endpoint(address_type, item)).collect();
-    Some(slice)
-}
-
-fn with_metadata(content: Slice, meta: &m::ObjectMeta, version: u64) -> Slice {
-    let mut slice = Slice::new(name(&meta.namespace), name(&meta.name), content.address_type);
-    slice.ports = content.ports;
-    slice.endpoints = content.endpoints;
     slice.generate_name = optional(&meta.generate_name);
     slice.uid = uid(&meta.uid);
     slice.resource_version = Some(version);
@@ -215,7 +187,7 @@ fn with_metadata(content: Slice, meta: &m::ObjectMeta, version: u64) -> Slice {
         reference.block_owner_deletion = owner.block_owner_deletion;
         slice.owners.push(reference);
     }
-    slice
+    Some(slice)
 }
 
 fn slice_port(port: &m::EndpointPort) -> Option<Port> {

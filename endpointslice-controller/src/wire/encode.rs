@@ -1,7 +1,6 @@
 //! From the core's slices to request bodies.
 //!
 //! Fields are written straight into one buffer, since building messages first costs eight allocations an endpoint.
-//! After the metadata they are the very bytes that the API server would write, which [`DecodeCache`](super::DecodeCache) relies on.
 
 use bytes::Bytes;
 use endpointslice_core::{Endpoint, Port, Slice};
@@ -13,23 +12,15 @@ const API_VERSION: &str = "discovery.k8s.io/v1";
 const ENDPOINT_BYTES: usize = 192;
 const OTHER_BYTES: usize = 768;
 
-/// An encoded slice.
-pub struct Encoded {
-    pub body: Bytes,
-    /// The end of the body: endpoints, ports and address type.
-    pub(super) content: Bytes,
-}
-
 /// The body of a create or an update.
-pub fn slice(slice: &Slice, strip_managed_fields: bool) -> Encoded {
-    let mut content_length = 0;
-    let body = Writer::envelope(
+pub fn slice(slice: &Slice, strip_managed_fields: bool) -> Bytes {
+    Writer::envelope(
         API_VERSION,
         "EndpointSlice",
         OTHER_BYTES + slice.endpoints.len() * ENDPOINT_BYTES,
         |out| {
             out.nested(1, |out| metadata(out, slice, strip_managed_fields));
-            let start = out.len();
+
             for item in &slice.endpoints {
                 out.nested(2, |out| endpoint(out, item));
             }
@@ -37,10 +28,8 @@ pub fn slice(slice: &Slice, strip_managed_fields: bool) -> Encoded {
                 out.nested(3, |out| port(out, item));
             }
             out.text(4, slice.address_type.as_str());
-            content_length = out.len() - start;
         },
-    );
-    Encoded { content: body.slice(body.len() - content_length..), body }
+    )
 }
 
 fn metadata(out: &mut Writer, slice: &Slice, strip_managed_fields: bool) {
@@ -86,9 +75,6 @@ fn endpoint(out: &mut Writer, endpoint: &Endpoint) {
             out.text(3, &target.name);
             out.shown(4, target.uid.as_ref());
             out.text(5, target.api_version.as_deref().unwrap_or_default());
-            // The resourceVersion and the field path.
-            out.text(6, "");
-            out.text(7, "");
         });
     }
     out.optional(6, endpoint.node());

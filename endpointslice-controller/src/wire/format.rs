@@ -1,5 +1,7 @@
 //! The constants of the encoding, and what can be wrong with it.
 
+use endpointslice_core::reconciler::Kind;
+
 /// The media type of this encoding.
 pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 /// The largest object or watch frame. The API server takes requests of up to 3 MiB, and etcd at most 10 MiB.
@@ -22,4 +24,14 @@ pub enum Error {
     TooLarge,
     #[error(transparent)]
     Read(#[from] std::io::Error),
+}
+
+/// The name that an envelope gives.
+pub fn kind_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Node => "Node",
+        Kind::Service => "Service",
+        Kind::Pod => "Pod",
+        Kind::Slice => "EndpointSlice",
+    }
 }

@@ -4,32 +4,28 @@
 //! four-byte length, then an event whose object has the envelope again.
 
 mod decode;
-mod decode_cache;
 mod encode;
 #[cfg(feature = "bin")]
 mod encode_endpoints;
 mod format;
 mod messages;
 mod page;
-mod resource;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 use bytes::Bytes;
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::reconciler::{Kind, Object};
 use prost::Message;
 use tokio_util::codec::LengthDelimitedCodec;
 
-pub use decode_cache::DecodeCache;
 pub use encode::{delete_options, slice as encode_slice};
 #[cfg(feature = "bin")]
 pub use encode_endpoints::endpoints as encode_endpoints;
-use format::MAGIC;
 pub use format::{Error, MAX_OBJECT_BYTES, MEDIA_TYPE};
+use format::{MAGIC, kind_name};
 use messages::{Envelope, Versioned, WatchEvent};
 pub use page::{PageDecoder, PagePart};
-pub use resource::Resource;
 
 /// An error that the API server reports.
 #[derive(Clone, Debug, Default)]
@@ -68,8 +64,8 @@ fn unwrap_envelope(body: &Bytes, expected: &str) -> Result<Bytes, Error> {
 }
 
 /// Decodes the answer to a get, a create or an update.
-pub fn object(kind: Resource, body: &Bytes, cache: Option<&DecodeCache>) -> Result<Option<Object>, Error> {
-    Ok(decode::object(kind, unwrap_envelope(body, kind.kind_name())?, cache)?.1)
+pub fn object(kind: Kind, body: &Bytes) -> Result<Option<Object>, Error> {
+    Ok(decode::object(kind, unwrap_envelope(body, kind_name(kind))?)?.1)
 }
 
 /// Decodes the body of an error.
@@ -85,16 +81,15 @@ pub fn status(body: &Bytes) -> Result<Status, Error> {
 }
 
 impl Event {
-    pub fn decode(kind: Resource, frame: Bytes, cache: &DecodeCache) -> Result<Self, Error> {
+    pub fn decode(kind: Kind, frame: Bytes) -> Result<Self, Error> {
         let event = WatchEvent::decode(frame)?;
         let body = event.object.unwrap_or_default().raw;
-        let raw = || unwrap_envelope(&body, kind.kind_name());
+        let raw = || unwrap_envelope(&body, kind_name(kind));
         match &event.change[..] {
             b"ADDED" | b"MODIFIED" => {
-                decode::object(kind, raw()?, Some(cache)).map(|(version, object)| Self::Put(version, object))
+                decode::object(kind, raw()?).map(|(version, object)| Self::Put(version, object))
             }
-            b"DELETED" => decode::object(kind, raw()?, Some(cache))
-                .map(|(version, object)| Self::Delete(version, object)),
+            b"DELETED" => decode::object(kind, raw()?).map(|(version, object)| Self::Delete(version, object)),
             b"BOOKMARK" => {
                 let meta = Versioned::decode(raw()?)?.metadata.unwrap_or_default();
                 decode::version(&meta.resource_version).map(Self::Bookmark)

@@ -1,12 +1,12 @@
 //! Decodes a page of a list as it comes, so that only one of its objects is in memory at a time.
 
 use bytes::{Buf, Bytes, BytesMut};
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::reconciler::{Kind, Object};
 use prost::Message;
 use tokio_util::codec::Decoder;
 
 use super::messages::{ListMeta, TypeMeta};
-use super::{Error, MAGIC, MAX_OBJECT_BYTES, Resource, decode};
+use super::{Error, MAGIC, MAX_OBJECT_BYTES, decode};
 
 /// The keys of fields 1 and 2, each with a length. In the envelope they are the kind and the list, and in the list
 /// its metadata and an item.
@@ -25,7 +25,7 @@ pub enum PagePart {
 
 /// A list that silently lost items would withdraw their endpoints, so this is strict.
 pub struct PageDecoder {
-    kind: Resource,
+    kind: Kind,
     state: State,
     metadata: Option<ListMeta>,
 }
@@ -63,7 +63,7 @@ fn field(buffer: &mut BytesMut) -> Result<Option<(u8, usize, Bytes)>, Error> {
 }
 
 impl PageDecoder {
-    pub fn new(kind: Resource) -> Self {
+    pub fn new(kind: Kind) -> Self {
         Self { kind, state: State::Magic, metadata: None }
     }
 
@@ -93,7 +93,7 @@ impl Decoder for PageDecoder {
                 State::Kind => {
                     let Some((key, _, content)) = field(buffer)? else { return Ok(None) };
                     let found = TypeMeta::decode(content)?.kind;
-                    let expected = format!("{}List", self.kind.kind_name());
+                    let expected = format!("{}List", super::format::kind_name(self.kind));
                     if key != FIRST || found != expected {
                         return Err(Error::WrongKind { expected, found: decode::text(&found).into() });
                     }
@@ -114,7 +114,7 @@ impl Decoder for PageDecoder {
                     match key {
                         FIRST if self.metadata.is_none() => self.metadata = Some(ListMeta::decode(content)?),
                         SECOND => {
-                            if let (_, Some(object)) = decode::object(self.kind, content, None)? {
+                            if let (_, Some(object)) = decode::object(self.kind, content)? {
                                 return Ok(Some(PagePart::Item(object)));
                             }
                         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::BytesMut;
 use endpointslice_core::cluster::Node;
-use endpointslice_core::reconciler::Object;
+use endpointslice_core::reconciler::{Kind, Object};
 use endpointslice_core::{AddressType, Conditions, Endpoint, OwnerReference, Port, Protocol, Slice, Target};
 use k8s_pb::api::core::v1 as core;
 use k8s_pb::api::discovery::v1 as discovery;
@@ -15,7 +15,7 @@ use proptest::test_runner::RngSeed;
 use prost::Message;
 use tokio_util::codec::Decoder;
 
-use crate::wire::{self, DecodeCache, Event, PageDecoder, Resource};
+use crate::wire::{self, Event, PageDecoder};
 
 const PODS: usize = 3;
 
@@ -56,7 +56,7 @@ fn event(change: &str, body: Vec<u8>) -> Vec<u8> {
         .encode_to_vec()
 }
 
-fn listed(kind: Resource, body: &[u8]) -> Result<Vec<Object>, wire::Error> {
+fn listed(kind: Kind, body: &[u8]) -> Result<Vec<Object>, wire::Error> {
     Ok(PageDecoder::new(kind).decode_whole(body)?.0)
 }
 
@@ -90,30 +90,15 @@ fn full_slice() -> Slice {
 
 #[test]
 fn a_slice_survives_a_round_trip_through_the_full_schema() {
-    let encoded = wire::encode_slice(&full_slice(), false).body;
+    let encoded = wire::encode_slice(&full_slice(), false);
     let raw = runtime::Unknown::decode(&encoded[4..]).unwrap().raw.unwrap();
     let full = discovery::EndpointSlice::decode(&raw[..]).unwrap();
     assert_eq!(
         (&full.ports[0].name, &full.endpoints[0].conditions.as_ref().unwrap().ready),
         (&text(""), &Some(false))
     );
-    let decoded = wire::object(Resource::Slice, &body("EndpointSlice", &full).into(), None).unwrap();
+    let decoded = wire::object(Kind::Slice, &body("EndpointSlice", &full).into()).unwrap();
     assert_eq!(decoded, Some(Object::Slice(full_slice())));
-}
-
-#[test]
-fn the_decode_cache_gives_what_decoding_would() {
-    let mut relabelled = full_slice();
-    let mut altered = full_slice();
-    relabelled.labels = [("a", "b".repeat(300))].into_iter().collect();
-    relabelled.resource_version = Some(6);
-    altered.endpoints[0] = altered.endpoints[0].clone().with_zone("z");
-    let cache = DecodeCache::default();
-    cache.remember(&full_slice(), &wire::encode_slice(&full_slice(), false));
-    for slice in [altered, relabelled, full_slice(), full_slice()] {
-        let decoded = wire::object(Resource::Slice, &wire::encode_slice(&slice, false).body, Some(&cache));
-        assert_eq!(decoded.unwrap(), Some(Object::Slice(slice)));
-    }
 }
 
 #[test]
@@ -132,7 +117,7 @@ fn both_decoders_give_the_same_objects() {
 
     let metadata = pod(0).metadata;
     let json_metadata = json!({"name": "web-0", "namespace": "shop", "labels": {"app": "web"}});
-    let decoded = |kind: Resource, body: Vec<u8>| wire::object(kind, &body.into(), None).unwrap().unwrap();
+    let decoded = |kind: Kind, body: Vec<u8>| wire::object(kind, &body.into()).unwrap().unwrap();
     for (phase, ready, policy, kind, [internal, external]) in [
         ("Running", "True", "Always", "ClusterIP", ["Cluster", ""]),
         ("Failed", "False", "", "ExternalName", ["Local", ""]),
@@ -179,10 +164,7 @@ fn both_decoders_give_the_same_objects() {
         }))
         .unwrap();
         let message = core::Pod { metadata: metadata.clone(), spec: Some(spec), status: Some(status) };
-        assert_eq!(
-            decoded(Resource::Pod, body("Pod", &message)),
-            Object::Pod((&expected).try_into().unwrap())
-        );
+        assert_eq!(decoded(Kind::Pod, body("Pod", &message)), Object::Pod((&expected).try_into().unwrap()));
 
         let port = |(number, name): (i32, &str)| core::ServicePort {
             port: Some(80),
@@ -211,7 +193,7 @@ fn both_decoders_give_the_same_objects() {
         .unwrap();
         let message = core::Service { metadata: metadata.clone(), spec: Some(spec), status: None };
         let expected = Object::Service((&expected).try_into().unwrap());
-        assert_eq!(decoded(Resource::Service, body("Service", &message)), expected);
+        assert_eq!(decoded(Kind::Service, body("Service", &message)), expected);
 
         let condition = |(kind, status)| core::NodeCondition {
             r#type: text(kind),
@@ -233,7 +215,7 @@ fn both_decoders_give_the_same_objects() {
         let spec = core::NodeSpec { taints: vec![taint], ..Default::default() };
         let message = core::Node { metadata: metadata.clone(), spec: Some(spec), status: Some(status) };
         assert_eq!(
-            decoded(Resource::Node, body("Node", &message)),
+            decoded(Kind::Node, body("Node", &message)),
             Object::Node((&expected).try_into().unwrap())
         );
     }
@@ -242,8 +224,8 @@ fn both_decoders_give_the_same_objects() {
 #[test]
 fn every_truncation_of_a_list_is_an_error() {
     let list = pod_list();
-    assert_eq!(listed(Resource::Pod, &list).unwrap().len(), PODS);
-    assert!((0..list.len()).all(|length| listed(Resource::Pod, &list[..length]).is_err()));
+    assert_eq!(listed(Kind::Pod, &list).unwrap().len(), PODS);
+    assert!((0..list.len()).all(|length| listed(Kind::Pod, &list[..length]).is_err()));
 }
 
 #[test]
@@ -251,7 +233,7 @@ fn no_single_wrong_byte_empties_a_list() {
     for (at, byte) in (0..pod_list().len()).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
         let mut list = pod_list();
         list[at] = byte;
-        assert!(listed(Resource::Pod, &list).ok().is_none_or(|pods| !pods.is_empty()), "byte {at} = {byte}");
+        assert!(listed(Kind::Pod, &list).ok().is_none_or(|pods| !pods.is_empty()), "byte {at} = {byte}");
     }
 }
 
@@ -259,9 +241,9 @@ fn no_single_wrong_byte_empties_a_list() {
 fn another_kind_or_encoding_is_no_empty_list() {
     let status = body("Status", &meta::Status::default());
     for body in [&b""[..], b"k8s\0", br#"{"kind":"PodList","items":[]}"#, b"<html>", &status] {
-        assert!(listed(Resource::Pod, body).is_err());
+        assert!(listed(Kind::Pod, body).is_err());
     }
-    assert!(listed(Resource::Node, &pod_list()).is_err());
+    assert!(listed(Kind::Node, &pod_list()).is_err());
 }
 
 #[test]
@@ -269,14 +251,14 @@ fn text_that_is_not_utf8_does_not_fail_the_object() {
     let mut list = pod_list();
     let at = list.windows(4).position(|window| window == b"node").unwrap();
     list[at] = 0xff;
-    assert_eq!(listed(Resource::Pod, &list).unwrap().len(), PODS);
+    assert_eq!(listed(Kind::Pod, &list).unwrap().len(), PODS);
 }
 
 #[test]
 fn a_lists_objects_come_one_by_one_wherever_the_chunks_end() {
     let list = pod_list();
     for size in 1..list.len() {
-        let mut codec = PageDecoder::new(Resource::Pod);
+        let mut codec = PageDecoder::new(Kind::Pod);
         let mut buffer = BytesMut::new();
         let mut found = 0;
         for chunk in list.chunks(size) {
@@ -324,7 +306,7 @@ fn an_oversized_item_of_a_list_names_the_limit() {
         ..Default::default()
     };
     let list = body("PodList", &core::PodList { metadata: None, items: vec![large] });
-    assert!(listed(Resource::Pod, &list).unwrap_err().to_string().contains("limit of 16 MiB"));
+    assert!(listed(Kind::Pod, &list).unwrap_err().to_string().contains("limit of 16 MiB"));
 }
 
 proptest! {
@@ -332,10 +314,7 @@ proptest! {
 
     #[test]
     fn garbled_input_never_panics_and_never_reads_as_no_pods(edits in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>(), 0..3), 1..6)) {
-        let encoded = wire::encode_slice(&full_slice(), true);
-        let cache = DecodeCache::default();
-        cache.remember(&full_slice(), &encoded);
-        let slice = encoded.body.to_vec();
+        let slice = wire::encode_slice(&full_slice(), true).to_vec();
         for mut bytes in [pod_list(), event("MODIFIED", body("Pod", &pod(0))), event("DELETED", slice.clone()), slice] {
             for (index, byte, how) in &edits {
                 let at = index.index(bytes.len());
@@ -345,10 +324,10 @@ proptest! {
                     _ => drop(bytes.remove(at)),
                 }
             }
-            for &kind in Resource::ALL {
+            for &kind in Kind::ALL {
                 prop_assert!(listed(kind, &bytes).ok().is_none_or(|objects| !objects.is_empty()));
-                Event::decode(kind, bytes.clone().into(), &cache).ok();
-                wire::object(kind, &bytes.clone().into(), None).ok();
+                Event::decode(kind, bytes.clone().into()).ok();
+                wire::object(kind, &bytes.clone().into()).ok();
             }
         }
     }

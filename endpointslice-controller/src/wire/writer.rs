@@ -23,10 +23,6 @@ impl Writer {
         out.0.into()
     }
 
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
     pub fn nested(&mut self, tag: u32, write: impl FnOnce(&mut Self)) {
         encode_key(tag, WireType::LengthDelimited, &mut self.0);
         // Most lengths take one byte. For the others the content moves up.

@@ -74,7 +74,10 @@ fn a_service_that_selects_nothing_says_so() {
         &explain(&with_service("/spec", "selector", json!({ "app": "wbe" }), &[])),
         &["No Pod matches", "app=web in place of app=wbe"],
     );
-    assert_has(&explain(&with_service("/spec", "selector", json!({}), &[])), &["has no selector", "no Pod is added"]);
+    assert_has(
+        &explain(&with_service("/spec", "selector", json!({}), &[])),
+        &["has no selector", "no Pod is added"],
+    );
 }
 
 #[test]
@@ -208,7 +211,7 @@ fn a_pod_that_someone_else_lists_is_serving() {
 
 #[test]
 fn every_reason_is_in_the_manual() {
-    let source = include_str!("../../src/program/inspect/explain/cause.rs");
+    let source = include_str!("../../src/program/tools/inspect/explain/cause.rs");
     let manual =
         std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/inspecting.md")).unwrap();
     let reasons = source.split("pub enum Reason {").nth(1).and_then(|rest| rest.split('}').next()).unwrap();

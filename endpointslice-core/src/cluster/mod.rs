@@ -31,8 +31,8 @@ mod selector_syntax;
 mod service;
 mod zone_settings;
 
-pub(crate) use ids::{ClientsId, ServiceId};
 pub use annotations::Misspelling;
+pub(crate) use ids::{ClientsId, ServiceId};
 pub(crate) use node::ZoneTally;
 pub use node::{Drain, Node};
 pub use place::Place;
@@ -45,4 +45,3 @@ pub use selector::Selector;
 pub use selector_syntax::SelectorError;
 pub use service::{Service, ServicePort, TargetPort};
 pub use zone_settings::{Clients, ZoneSettings, ZoneSettingsError};
-

@@ -9,7 +9,7 @@ use super::engine::{Engine, When};
 use super::id::{SetId, SetRef};
 use super::notice::Notice;
 use super::progress::{Checkpoint, Progress};
-use super::request::{Outcome, Request, Room};
+use super::request::{FreeWorkers, Outcome, Request};
 use super::set::Mode;
 use crate::model::{Cause, Edit, Endpoint, Identity, Ports, Rejected, RejectionReason, Slice};
 use crate::set::{SettingsError, SliceSet};
@@ -261,26 +261,26 @@ impl Publisher {
 
     /// Whether a set waits for its turn.
     pub fn poll_ready(&mut self, now: Instant) -> bool {
-        self.poll_ready_in(now, &Room::default())
+        self.poll_ready_in(now, &FreeWorkers::default())
     }
 
-    /// As [`poll_ready`](Self::poll_ready), for the work that there is room for.
+    /// As [`poll_ready`](Self::poll_ready), for the work that a worker is free for.
     #[doc(hidden)]
-    pub fn poll_ready_in(&mut self, now: Instant, room: &Room) -> bool {
+    pub fn poll_ready_in(&mut self, now: Instant, free: &FreeWorkers) -> bool {
         self.settle(now);
-        self.0.is_ready(room)
+        self.0.is_ready(free)
     }
 
     /// The most pressing request, decided at this moment. There may be none even after `poll_ready` said yes.
     pub fn poll_request(&mut self, now: Instant) -> Option<Request> {
-        self.poll_request_in(now, &Room::default())
+        self.poll_request_in(now, &FreeWorkers::default())
     }
 
-    /// As [`poll_request`](Self::poll_request), among the work that there is room for.
+    /// As [`poll_request`](Self::poll_request), among the work that a worker is free for.
     #[doc(hidden)]
-    pub fn poll_request_in(&mut self, now: Instant, room: &Room) -> Option<Request> {
+    pub fn poll_request_in(&mut self, now: Instant, free: &FreeWorkers) -> Option<Request> {
         self.settle(now);
-        self.0.next_request(room)
+        self.0.next_request(free)
     }
 
     /// When to poll again, if no input comes before. There is always such a time while a request is out.

@@ -10,7 +10,7 @@ use super::id::{SetId, SetIndex, SetKey, SetRef};
 use super::notice::Notice;
 use super::progress::{Checkpoint, Progress};
 use super::quotas::FullQuotas;
-use super::request::{Outcome, Request, Room};
+use super::request::{FreeWorkers, Outcome, Request};
 use super::schedule::Schedule;
 use super::set::{Flight, Job, Mode, SentWrite, SetState};
 use super::sets::Sets;
@@ -399,30 +399,30 @@ impl Engine {
         }
     }
 
-    fn first(&self, room: &Room) -> Option<(SetIndex, Priority)> {
+    fn first(&self, free: &FreeWorkers) -> Option<(SetIndex, Priority)> {
         if !self.is_synced() {
             return None;
         }
-        self.schedule.first(room, |set| &self.sets[set].packer().rules().namespace)
+        self.schedule.first(free, |set| &self.sets[set].packer().rules().namespace)
     }
 
     /// Settle first, here and in what follows.
-    pub(crate) fn is_ready(&self, room: &Room) -> bool {
-        self.first(room).is_some()
+    pub(crate) fn is_ready(&self, free: &FreeWorkers) -> bool {
+        self.first(free).is_some()
     }
 
-    pub(crate) fn next_request(&mut self, room: &Room) -> Option<Request> {
-        while let Some((index, line)) = self.first(room) {
+    pub(crate) fn next_request(&mut self, free: &FreeWorkers) -> Option<Request> {
+        while let Some((index, priority)) = self.first(free) {
             let set = self.sets.edit_unmarked(index);
-            let has_released = line == Priority::Retry && set.release_next(self.clock.tick());
+            let has_released = priority == Priority::Retry && set.release_next(self.clock.tick());
             if let Some(request) =
-                set.next_request(line, self.config.overtake_after, &mut self.cache, &self.clock)
+                set.next_request(priority, self.config.overtake_after, &mut self.cache, &self.clock)
             {
-                let queued_since = self.schedule.start(index, line, set.next_deadline());
+                let queued_since = self.schedule.start(index, priority, set.next_deadline());
                 let waited = queued_since.map_or(Duration::ZERO, |since| self.clock.age(since));
                 return Some(Request { waited, ..request });
             }
-            self.schedule.pass(index, line);
+            self.schedule.pass(index, priority);
             if has_released {
                 self.sets.edit(index);
                 self.review();

@@ -32,5 +32,5 @@ pub use notice::{Finding, Notice};
 pub use progress::{Checkpoint, Progress, Status};
 pub use request::{Action, Outcome, Request};
 #[doc(hidden)]
-pub use request::{Lane, Room};
+pub use request::{FreeWorkers, Lane};
 pub(crate) use set::Mode;

@@ -51,15 +51,15 @@ impl Lane {
     }
 }
 
-/// The work that a caller has room for. The default is all.
+/// The work for which a caller has a free worker. The default is all.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
-pub struct Room {
+pub struct FreeWorkers {
     closed: [bool; Lane::ALL.len()],
     passed_over: Vec<(Lane, Name)>,
 }
 
-impl Room {
+impl FreeWorkers {
     /// Leaves out a lane.
     pub fn without(mut self, lane: Lane) -> Self {
         self.closed[lane as usize] = true;
@@ -116,12 +116,12 @@ pub enum Outcome {
 }
 
 impl Request {
-    pub(super) fn new(set: SetRef, action: Action, line: Priority) -> Self {
+    pub(super) fn new(set: SetRef, action: Action, priority: Priority) -> Self {
         Self {
             set,
             action,
             token: Arc::new(()),
-            lane: Lane::of(line),
+            lane: Lane::of(priority),
             waited: Duration::ZERO,
             delays: SmallVec::new(),
             size: 1.0,

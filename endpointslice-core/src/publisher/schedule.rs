@@ -1,16 +1,16 @@
-//! Which set has the next turn, and when to wake. There is one line of waiting sets for each priority.
+//! Which set has the next turn, and when to wake. There is one queue of waiting sets for each priority.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::id::SetIndex;
-use super::request::{Lane, Room};
+use super::request::{FreeWorkers, Lane};
 use crate::model::{Name, Priority};
 use crate::packing::Tick;
 
 /// How many turns in a row may go to more pressing lines while a set waits in this one.
-fn patience(line: Priority) -> u32 {
-    match line {
+fn patience(priority: Priority) -> u32 {
+    match priority {
         Priority::Failure => u32::MAX,
         Priority::Withdrawal => 1,
         Priority::Addition => 3,
@@ -22,7 +22,7 @@ fn patience(line: Priority) -> u32 {
 /// What a set asks of the schedule.
 #[derive(Default)]
 pub(super) struct Wishes {
-    /// The line in which to wait for its next write or read.
+    /// The priority of its next write or read.
     pub(super) turn: Option<Priority>,
     pub(super) retry: Option<RetryWish>,
     pub(super) deadline: Option<Instant>,
@@ -39,7 +39,7 @@ pub(super) struct RetryWish {
 
 #[derive(Clone, Copy)]
 struct Place {
-    line: Priority,
+    priority: Priority,
     since: Tick,
     key: (Tick, u64),
 }
@@ -55,8 +55,8 @@ struct Booking {
 #[derive(Default)]
 pub(super) struct Schedule {
     bookings: BTreeMap<SetIndex, Booking>,
-    lines: [BTreeMap<(Tick, u64), SetIndex>; Priority::ALL.len()],
-    /// For each line, the turns that have gone to more pressing ones while it waited.
+    queues: [BTreeMap<(Tick, u64), SetIndex>; Priority::ALL.len()],
+    /// For each priority, the turns that have gone to more pressing ones while it waited.
     passed_over: [u32; Priority::ALL.len()],
     last_number: u64,
     deadlines: BTreeSet<(Instant, SetIndex)>,
@@ -67,11 +67,11 @@ impl Schedule {
     pub(super) fn update(&mut self, set: SetIndex, wishes: Wishes, now: Tick) {
         let old = self.cancel(set);
         let turn = match (wishes.turn, old.turn) {
-            (Some(line), Some(place)) if place.line == line => Some(place),
-            (Some(line), Some(place)) => {
-                Some(Place { since: place.since, ..self.new_place(line, now, Duration::ZERO) })
+            (Some(priority), Some(place)) if place.priority == priority => Some(place),
+            (Some(priority), Some(place)) => {
+                Some(Place { since: place.since, ..self.new_place(priority, now, Duration::ZERO) })
             }
-            (Some(line), None) => Some(self.new_place(line, now, Duration::ZERO)),
+            (Some(priority), None) => Some(self.new_place(priority, now, Duration::ZERO)),
             (None, _) => None,
         };
         let retry = wishes
@@ -81,37 +81,42 @@ impl Schedule {
         self.book(set, Booking { turn, retry, deadline: wishes.deadline }, may_retry);
     }
 
-    /// Notes that a set makes a request in its turn from `line`. Returns since when it had waited.
-    pub(super) fn start(&mut self, set: SetIndex, line: Priority, deadline: Option<Instant>) -> Option<Tick> {
+    /// Notes that a set makes a request in its turn at this priority. Returns since when it had waited.
+    pub(super) fn start(
+        &mut self,
+        set: SetIndex,
+        priority: Priority,
+        deadline: Option<Instant>,
+    ) -> Option<Tick> {
         let old = self.cancel(set);
-        let retry = if line == Priority::Retry { None } else { old.retry };
+        let retry = if priority == Priority::Retry { None } else { old.retry };
         self.book(set, Booking { turn: None, retry, deadline }, false);
-        self.passed_over[line as usize] = 0;
-        for (waiting, passed) in self.lines.iter().zip(&mut self.passed_over).skip(line as usize + 1) {
+        self.passed_over[priority as usize] = 0;
+        for (waiting, passed) in self.queues.iter().zip(&mut self.passed_over).skip(priority as usize + 1) {
             *passed = if waiting.is_empty() { 0 } else { passed.saturating_add(1) };
         }
         Some(old.turn.or(old.retry)?.since)
     }
 
-    /// Notes that a set had nothing to do in its turn from `line`.
-    pub(super) fn pass(&mut self, set: SetIndex, line: Priority) {
-        let retries = &self.lines[Priority::Retry as usize];
+    /// Notes that a set had nothing to do in its turn at this priority.
+    pub(super) fn pass(&mut self, set: SetIndex, priority: Priority) {
+        let retries = &self.queues[Priority::Retry as usize];
         let retry = self.bookings.get(&set).and_then(|booking| booking.retry);
         let may_retry = retry.is_some_and(|place| retries.contains_key(&place.key));
         let old = self.cancel(set);
-        let retry = if line == Priority::Retry { None } else { old.retry };
+        let retry = if priority == Priority::Retry { None } else { old.retry };
         self.book(set, Booking { turn: None, retry, ..old }, may_retry);
     }
 
-    fn new_place(&mut self, line: Priority, now: Tick, handicap: Duration) -> Place {
+    fn new_place(&mut self, priority: Priority, now: Tick, handicap: Duration) -> Place {
         self.last_number += 1;
-        Place { line, since: now, key: (now.after(handicap), self.last_number) }
+        Place { priority, since: now, key: (now.after(handicap), self.last_number) }
     }
 
     fn cancel(&mut self, set: SetIndex) -> Booking {
         let booking = self.bookings.remove(&set).unwrap_or_default();
         for place in booking.turn.into_iter().chain(booking.retry) {
-            self.lines[place.line as usize].remove(&place.key);
+            self.queues[place.priority as usize].remove(&place.key);
         }
         if let Some(deadline) = booking.deadline {
             self.deadlines.remove(&(deadline, set));
@@ -122,7 +127,7 @@ impl Schedule {
     fn book(&mut self, set: SetIndex, booking: Booking, may_retry: bool) {
         let retry = if may_retry { booking.retry } else { None };
         for place in booking.turn.into_iter().chain(retry) {
-            self.lines[place.line as usize].insert(place.key, set);
+            self.queues[place.priority as usize].insert(place.key, set);
         }
         if let Some(deadline) = booking.deadline {
             self.deadlines.insert((deadline, set));
@@ -132,21 +137,22 @@ impl Schedule {
         }
     }
 
-    /// The head of a line that has run out of patience, or else of the most pressing one.
+    /// The head of a queue that has run out of patience, or else of the most pressing one.
     pub(super) fn first<'a>(
         &self,
-        room: &Room,
+        free: &FreeWorkers,
         namespace: impl Fn(SetIndex) -> &'a Name,
     ) -> Option<(SetIndex, Priority)> {
-        let open = Priority::ALL.into_iter().filter(|&line| room.is_open(Lane::of(line)));
-        let head = |line: Priority| {
-            self.lines[line as usize]
+        let open = Priority::ALL.into_iter().filter(|&priority| free.is_open(Lane::of(priority)));
+        let head = |priority: Priority| {
+            self.queues[priority as usize]
                 .values()
                 .copied()
-                .find(|&set| room.admits(Lane::of(line), namespace(set)))
+                .find(|&set| free.admits(Lane::of(priority), namespace(set)))
         };
-        let mut heads = open.filter_map(|line| Some((head(line)?, line)));
-        let is_owed = |&(_, line): &(SetIndex, Priority)| self.passed_over[line as usize] >= patience(line);
+        let mut heads = open.filter_map(|priority| Some((head(priority)?, priority)));
+        let is_owed =
+            |&(_, priority): &(SetIndex, Priority)| self.passed_over[priority as usize] >= patience(priority);
         heads.clone().rfind(is_owed).or_else(|| heads.next())
     }
 
@@ -161,7 +167,7 @@ impl Schedule {
 
     /// How many do.
     pub(super) fn queued(&self) -> usize {
-        self.lines[..Priority::Retry as usize].iter().map(BTreeMap::len).sum()
+        self.queues[..Priority::Retry as usize].iter().map(BTreeMap::len).sum()
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {
@@ -174,6 +180,6 @@ impl Schedule {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.bookings.is_empty() && self.deadlines.is_empty() && self.lines.iter().all(BTreeMap::is_empty)
+        self.bookings.is_empty() && self.deadlines.is_empty() && self.queues.iter().all(BTreeMap::is_empty)
     }
 }

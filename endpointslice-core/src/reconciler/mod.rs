@@ -21,7 +21,7 @@ use crate::model::{Endpoint, Ports, Slice, Write};
 pub use crate::publisher::{Action, Outcome, Request};
 use crate::publisher::{Engine, Progress};
 #[doc(hidden)]
-pub use crate::publisher::{Lane, Room};
+pub use crate::publisher::{FreeWorkers, Lane};
 use crate::set::{self, SettingsError};
 pub use config::{Config, Services};
 pub use figures::{Figures, Problem};
@@ -34,12 +34,12 @@ pub use standing::Standing;
 /// The four watched kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    /// Pods.
-    Pod,
-    /// Services.
-    Service,
     /// Nodes.
     Node,
+    /// Services.
+    Service,
+    /// Pods.
+    Pod,
     /// EndpointSlices.
     Slice,
 }
@@ -47,6 +47,16 @@ pub enum Kind {
 impl Kind {
     /// Every kind to list and watch. Listed in this order, stored endpoints share their memory with desired ones.
     pub const ALL: &[Self] = &[Self::Node, Self::Service, Self::Pod, Self::Slice];
+
+    /// Its name in URLs and in RBAC, such as `pods`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Node => "nodes",
+            Self::Service => "services",
+            Self::Pod => "pods",
+            Self::Slice => "endpointslices",
+        }
+    }
 }
 
 /// How far an annotated Service has become ours.
@@ -157,26 +167,26 @@ impl Reconciler {
 
     /// Whether a Service waits for its turn.
     pub fn poll_ready(&mut self, now: Instant) -> bool {
-        self.poll_ready_in(now, &Room::default())
+        self.poll_ready_in(now, &FreeWorkers::default())
     }
 
-    /// As [`poll_ready`](Self::poll_ready), for the work that there is room for.
+    /// As [`poll_ready`](Self::poll_ready), for the work that a worker is free for.
     #[doc(hidden)]
-    pub fn poll_ready_in(&mut self, now: Instant, room: &Room) -> bool {
+    pub fn poll_ready_in(&mut self, now: Instant, free: &FreeWorkers) -> bool {
         self.0.settle(now);
-        self.0.publisher().is_ready(room)
+        self.0.publisher().is_ready(free)
     }
 
     /// The most pressing request, decided at this moment. There may be none even after `poll_ready` said yes.
     pub fn poll_request(&mut self, now: Instant) -> Option<Request> {
-        self.poll_request_in(now, &Room::default())
+        self.poll_request_in(now, &FreeWorkers::default())
     }
 
-    /// As [`poll_request`](Self::poll_request), among the work that there is room for.
+    /// As [`poll_request`](Self::poll_request), among the work that a worker is free for.
     #[doc(hidden)]
-    pub fn poll_request_in(&mut self, now: Instant, room: &Room) -> Option<Request> {
+    pub fn poll_request_in(&mut self, now: Instant, free: &FreeWorkers) -> Option<Request> {
         self.0.settle(now);
-        self.0.publisher_mut().next_request(room)
+        self.0.publisher_mut().next_request(free)
     }
 
     /// When to poll again, if no input comes before. There is always such a time while a request is out.

@@ -2,7 +2,7 @@
 
 use endpointslice_core::cluster::Unpublished;
 use endpointslice_core::publisher::Finding as SlicesFinding;
-use endpointslice_core::reconciler::{Finding, Lane, Object, Outcome, Room};
+use endpointslice_core::reconciler::{Finding, FreeWorkers, Lane, Object, Outcome};
 use endpointslice_core::{Address, RejectionReason, Verb};
 
 use crate::objects::{labels, pod, service, unready, with};
@@ -111,9 +111,11 @@ fn refused_work_comes_back_only_in_the_retry_lane() {
     (0..50).for_each(|number| world.service(service(&format!("stuck-{number}"))));
     world.settle();
     world.now += ms(1000);
-    assert!(world.reconciler.poll_request_in(world.now, &Room::default().without(Lane::Retry)).is_none());
+    assert!(
+        world.reconciler.poll_request_in(world.now, &FreeWorkers::default().without(Lane::Retry)).is_none()
+    );
     world.pod(unready(pod("web", 0)));
-    let elsewhere = Room::default().without(Lane::Retry).without_namespace(Lane::Withdrawal, "shop");
+    let elsewhere = FreeWorkers::default().without(Lane::Retry).without_namespace(Lane::Withdrawal, "shop");
     assert!(world.reconciler.poll_request_in(world.now, &elsewhere).is_none());
     assert_eq!([(); 2].map(|()| world.poll().unwrap().lane()), [Lane::Withdrawal, Lane::Retry]);
 }

@@ -6,9 +6,9 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::program::inspect::{Explain, Plan, Zones};
 use crate::program::telemetry::Probe;
-use crate::program::transfer::{Adopt, Scope, Transfer, Uninstall};
+use crate::program::tools::inspect::{Explain, Plan, Zones};
+use crate::program::tools::transfer::{Adopt, Scope, Transfer, Uninstall};
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("COMMIT"), ")");
 pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";

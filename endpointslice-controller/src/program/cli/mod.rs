@@ -19,8 +19,9 @@ pub use settings::Settings;
 
 use crate::api::PROGRAM_NAME;
 use crate::program::connect::{Connection, Lookup};
-use crate::program::inspect::{Explain, Plan, Zones, terminal};
-use crate::program::transfer::{Adopt, Transfer};
+use crate::program::tools::inspect::{Explain, Plan, Zones};
+use crate::program::tools::terminal;
+use crate::program::tools::transfer::{Adopt, Transfer};
 
 const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 

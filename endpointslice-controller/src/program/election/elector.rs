@@ -8,12 +8,13 @@ use k8s_openapi::api::coordination::v1::Lease;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::lease::{self, LeaseClient, RESOURCE};
-use super::notes::{self, HandOver, holder};
+use super::client::{self, LeaseClient, RESOURCE};
+use super::predecessor::predecessor;
 use super::settings::Election;
 use crate::api::{self, Api, RetryLog, within};
 use crate::driver::{Fitness, Leadership, Predecessor};
 use crate::program::connect::{Pings, Session};
+use crate::program::formats::lease::{self, HandOver, holder};
 
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 /// A claim whose answer is lost may still go through, and keeps others out. After this many we give them a turn.
@@ -117,7 +118,7 @@ impl Elector {
             tokio::select! {
                 () = sleep_until(retry) => {}
                 Ok(()) = self.fitness.changed() => {}
-                () = lease::next_change(&mut changes) => {}
+                () = client::next_change(&mut changes) => {}
             }
         }
     }
@@ -140,7 +141,7 @@ impl Elector {
             return Ok(None);
         }
         if self.expiry().is_some_and(|expiry| expiry > now) {
-            let wanted = current.filter(|lease| notes::hand_over(lease) == Some(HandOver::Wanted));
+            let wanted = current.filter(|lease| lease::hand_over(lease) == Some(HandOver::Wanted));
             if let Some(lease) = wanted
                 && !fitness.is_blind
                 && now >= self.offers_from
@@ -151,7 +152,7 @@ impl Elector {
             return Ok(None);
         }
         let unseen = if self.seen.is_some() { Predecessor::Unknown } else { Predecessor::None };
-        let predecessor = current.as_ref().map_or(unseen, notes::predecessor);
+        let predecessor = current.as_ref().map_or(unseen, predecessor);
         let claimed = self.claim(current, false).await;
         let is_unconfirmed = claimed.as_ref().is_err_and(|error| error.code().is_none_or(|code| code >= 500));
         self.unconfirmed_claims = if is_unconfirmed { self.unconfirmed_claims + 1 } else { 0 };
@@ -190,7 +191,7 @@ impl Elector {
     async fn keep(&mut self, won: Won, leadership: &watch::Sender<Leadership>) -> Result<(), String> {
         let Won { sent: mut renewed, predecessor } = won;
         let mut next_try = renewed + self.settings.retry_period;
-        while self.seen.as_ref().and_then(|(lease, _)| notes::hand_over(lease)) != Some(HandOver::Accepted) {
+        while self.seen.as_ref().and_then(|(lease, _)| lease::hand_over(lease)) != Some(HandOver::Accepted) {
             let deadline = renewed + self.settings.renew_deadline;
             leadership.send_replace(Leadership::Elected { until: Some(deadline), predecessor });
             sleep_until(next_try.min(deadline)).await;

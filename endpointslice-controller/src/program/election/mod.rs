@@ -5,9 +5,9 @@
 //!
 //! A leader that cannot serve steps down only for a standby that can, since half a service is better than none.
 
+mod client;
 mod elector;
-mod lease;
-pub mod notes;
+mod predecessor;
 mod settings;
 mod thread;
 

@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::Endpoints;
 use tokio::sync::mpsc;
 
 use super::agenda::Key;
-use super::ownership::{MANAGED_BY_LABEL, OUR_VALUE};
 use crate::api::{Api, Error, JsonCollection, RetryLog};
+use crate::program::formats::endpoints_object::{MANAGED_BY_LABEL, OUR_VALUE};
 
 const PAUSE: Duration = Duration::from_secs(2);
 

@@ -2,20 +2,15 @@
 //! can keep one alive, with dead Pods in it.
 
 use endpointslice_core::Slice;
-use endpointslice_core::reconciler::{Object, ServiceRef};
+use endpointslice_core::reconciler::{Kind, Object, ServiceRef};
 
 use crate::api::{Api, Collection, Error, Lister, Verb};
-use crate::wire::{self, Resource};
-
-const MIRRORING_CONTROLLER: &str = "endpointslicemirroring-controller.k8s.io";
-
-pub fn is_mirror(slice: &Slice) -> bool {
-    slice.labels.get(Slice::MANAGED_BY_LABEL).is_some_and(|manager| *manager == MIRRORING_CONTROLLER)
-}
+use crate::program::formats::endpoints_object::MIRRORING_CONTROLLER;
+use crate::wire;
 
 /// Those that still publish something.
 pub async fn list(api: &Api, service: &ServiceRef) -> Result<Vec<Slice>, Error> {
-    let slices = Collection::new(Resource::Slice, Some(&service.namespace));
+    let slices = Collection::new(Kind::Slice, Some(&service.namespace));
     let slices = slices.managed_by(MIRRORING_CONTROLLER).of_service(&service.name);
     let mut lister = Lister::new(api, &slices);
     let mut mirrors = Vec::new();
@@ -29,7 +24,7 @@ pub async fn list(api: &Api, service: &ServiceRef) -> Result<Vec<Slice>, Error> 
 
 /// Deletes a mirror, or empties one that would outlast its deletion.
 pub async fn withdraw(api: &Api, mut mirror: Slice) -> Result<(), Error> {
-    let slices = Collection::new(Resource::Slice, Some(&mirror.namespace));
+    let slices = Collection::new(Kind::Slice, Some(&mirror.namespace));
     if mirror.finalizers.is_empty() {
         match api
             .fetch(&slices.call_on(Verb::Delete, &mirror.name).with_body(wire::delete_options(&mirror)))
@@ -40,6 +35,6 @@ pub async fn withdraw(api: &Api, mut mirror: Slice) -> Result<(), Error> {
         }
     }
     mirror.endpoints.clear();
-    let body = wire::encode_slice(&mirror, false).body;
+    let body = wire::encode_slice(&mirror, false);
     api.fetch(&slices.call_on(Verb::Update, &mirror.name).with_body(body)).await.map(drop)
 }

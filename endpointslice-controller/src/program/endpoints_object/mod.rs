@@ -6,17 +6,14 @@
 //!                        └────────┘
 //! ```
 //!
-//! A visit derives the `contents`, asks `ownership` whether it may write them, and withdraws stale `mirrors`.
+//! A visit derives the `contents`, asks whose the object is, and withdraws stale `mirrors`.
 
 mod agenda;
 mod contents;
 mod edits;
 mod keeper;
 mod mirrors;
-mod ownership;
 mod visit;
 
 pub use keeper::{Ask, Cue, Keeper, Settings};
-pub use mirrors::is_mirror;
-pub use ownership::{FOREIGN, Owner, is_mirrored, read, shows_lost_annotation};
 pub use visit::{Wanted, Warning};

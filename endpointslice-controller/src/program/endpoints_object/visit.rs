@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use endpointslice_core::reconciler::{Object, Reconciler, ServiceRef, TakeOver};
+use endpointslice_core::reconciler::{Kind, Object, Reconciler, ServiceRef, TakeOver};
 use k8s_openapi::api::core::v1::{EndpointSubset, Endpoints};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use tokio::sync::watch;
@@ -10,10 +10,12 @@ use tokio::sync::watch;
 use super::agenda::Ending;
 use super::contents::Contents;
 use super::mirrors;
-use super::ownership::{self, FOREIGN, MANAGED_BY_LABEL, OUR_VALUE, Owner, SKIP_MIRROR_LABEL, is_mirrored};
 use crate::api::{Api, Collection, Error, JsonCollection, Verb, WithMetadata};
 use crate::driver::Leadership;
-use crate::wire::{self, Resource};
+use crate::program::formats::endpoints_object::{
+    self, FOREIGN, MANAGED_BY_LABEL, OUR_VALUE, Owner, SKIP_MIRROR_LABEL, is_mirrored,
+};
+use crate::wire;
 
 const OVER_CAPACITY_ANNOTATION: &str = "endpoints.kubernetes.io/over-capacity";
 const TRIGGER_TIME_ANNOTATION: &str = "endpoints.kubernetes.io/last-change-trigger-time";
@@ -209,7 +211,7 @@ impl Visit {
     }
 
     async fn read(&mut self) -> Result<(), Error> {
-        let found = ownership::read(&self.api, &self.service.namespace, &self.service.name).await?;
+        let found = endpoints_object::read(&self.api, &self.service.namespace, &self.service.name).await?;
         self.stored = match (found, std::mem::take(&mut self.stored)) {
             (None, _) => Stored::Absent,
             (Some((Owner::Foreign, _)), _) => {
@@ -260,7 +262,7 @@ impl Visit {
 
     /// The mirror of an object that we may not write would keep dead Pods ready. Deleting the object is the last resort.
     async fn stop_mirroring(&mut self, contents: &Contents) -> Result<(), Error> {
-        let found = ownership::read(&self.api, &self.service.namespace, &self.service.name).await?;
+        let found = endpoints_object::read(&self.api, &self.service.namespace, &self.service.name).await?;
         let Some((Owner::Upstream | Owner::Us, mut object)) = found else { return Ok(()) };
         object.metadata.labels.get_or_insert_default().insert(SKIP_MIRROR_LABEL.into(), "true".into());
         let subsets = object.subsets.unwrap_or_default();
@@ -360,9 +362,9 @@ impl Visit {
 
     /// Asks the server, after the object was read. If the Service is given back even later, upstream takes the object.
     async fn is_still_annotated(&self) -> Result<bool, Error> {
-        let services = Collection::new(Resource::Service, Some(&self.service.namespace));
+        let services = Collection::new(Kind::Service, Some(&self.service.namespace));
         let body = self.api.fetch(&services.call_on(Verb::Get, &self.service.name)).await?;
-        let Some(Object::Service(live)) = wire::object(Resource::Service, &body, None)? else {
+        let Some(Object::Service(live)) = wire::object(Kind::Service, &body)? else {
             return Ok(false);
         };
         let would_create = matches!(self.stored, Stored::Absent);

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use endpointslice_core::publisher;
 use endpointslice_core::reconciler::{
-    Action, Finding, Outcome, Reconciler, Request, Room, ServiceRef, Signal, TakeOver,
+    Action, Finding, FreeWorkers, Kind, Outcome, Reconciler, Request, ServiceRef, Signal, TakeOver,
 };
 use tokio::sync::mpsc;
 
@@ -13,7 +13,6 @@ use super::dry_run::DryRun;
 use crate::driver::{Done, Input, Machine};
 use crate::program::endpoints_object::{Ask, Cue, Wanted, Warning};
 use crate::program::telemetry::{Metrics, Query, Reason, Reporter};
-use crate::wire::Resource;
 
 pub struct Controller {
     reconciler: Reconciler,
@@ -21,7 +20,7 @@ pub struct Controller {
     reporter: Reporter,
     metrics: Arc<Metrics>,
     keeper: mpsc::UnboundedSender<Cue>,
-    listed: Vec<Resource>,
+    listed: Vec<Kind>,
     leading: bool,
     blind: bool,
 }
@@ -52,7 +51,7 @@ impl Controller {
         metrics: Arc<Metrics>,
         keeper: mpsc::UnboundedSender<Cue>,
     ) -> Self {
-        for resource in Resource::ALL.iter() {
+        for resource in Kind::ALL.iter() {
             metrics.set_watch_up(resource.name(), false);
         }
         metrics.set_differing_services(dry_run.is_none().then_some(&[]));
@@ -93,15 +92,15 @@ impl Controller {
 
 impl Machine for Controller {
     type Command = Command;
-    const RESOURCES: &[Resource] = Resource::ALL;
+    const KINDS: &[Kind] = Kind::ALL;
 
     fn handle_input(&mut self, now: Instant, input: Input) {
         match input {
             Input::Put(object) => self.reconciler.handle_put(now, object),
             Input::Delete(object) => self.reconciler.handle_delete(now, &object),
-            Input::ListStarted(resource) => self.reconciler.handle_list_start(resource.into()),
+            Input::ListStarted(resource) => self.reconciler.handle_list_start(resource),
             Input::ListEnded(resource, version) => {
-                self.reconciler.handle_list_end(now, resource.into(), version);
+                self.reconciler.handle_list_end(now, resource, version);
                 if self.listed.contains(&resource) {
                     self.metrics.count_relist(resource.name());
                 } else {
@@ -165,12 +164,12 @@ impl Machine for Controller {
         self.reconciler.is_synced()
     }
 
-    fn poll_ready(&mut self, now: Instant, room: &Room) -> bool {
-        self.reconciler.poll_ready_in(now, room)
+    fn poll_ready(&mut self, now: Instant, free: &FreeWorkers) -> bool {
+        self.reconciler.poll_ready_in(now, free)
     }
 
-    fn poll_request(&mut self, now: Instant, room: &Room) -> Option<Request> {
-        self.reconciler.poll_request_in(now, room)
+    fn poll_request(&mut self, now: Instant, free: &FreeWorkers) -> Option<Request> {
+        self.reconciler.poll_request_in(now, free)
     }
 
     fn flush(&mut self, now: Instant) -> Option<Instant> {

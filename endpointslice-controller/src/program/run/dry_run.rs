@@ -1,14 +1,12 @@
 //! Reports the Services whose slices stay different from what we would write.
-//!
-//! Under churn a Service may differ at every moment, while the real controller is only milliseconds behind. So what
-//! must last is one and the same difference, seen in every sample for the whole settling time.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use endpointslice_core::Write;
 use endpointslice_core::reconciler::{Reconciler, ServiceRef};
 
-use crate::program::inspect::differences;
+use crate::program::formats::differences::Differences;
 use crate::program::telemetry::Metrics;
 
 const SAMPLES_PER_SETTLE_TIME: u32 = 10;
@@ -26,7 +24,7 @@ pub struct DryRun {
 
 #[derive(Default)]
 struct Differing {
-    first_seen: HashMap<String, Instant>,
+    differences: Differences,
     reported: bool,
 }
 
@@ -49,11 +47,7 @@ impl DryRun {
             return None;
         }
         if now >= self.next_sample {
-            let previews = reconciler.preview(now).into_iter();
-            self.compare(
-                now,
-                previews.map(|(service, writes)| (service, writes.iter().flat_map(differences).collect())),
-            );
+            self.compare(now, reconciler.preview(now));
             let reported = self.differing.iter().filter(|(_, differing)| differing.reported);
             metrics
                 .set_differing_services(Some(&Vec::from_iter(reported.map(|(service, _)| service.clone()))));
@@ -63,17 +57,16 @@ impl DryRun {
         Some(self.next_sample)
     }
 
-    fn compare(&mut self, now: Instant, sample: impl Iterator<Item = (ServiceRef, Vec<String>)>) {
+    fn compare(&mut self, now: Instant, sample: Vec<(ServiceRef, Vec<Write>)>) {
         let mut earlier = std::mem::take(&mut self.differing);
         let agree = |service: &ServiceRef| tracing::info!(service = %service, "slices agree again");
-        for (service, differences) in sample {
-            let before = earlier.remove(&service).unwrap_or_default();
-            let since = |difference: &String| before.first_seen.get(difference).copied().unwrap_or(now);
-            let lasting: Vec<&str> = differences
-                .iter()
-                .filter(|d| now - since(d) >= self.settle_time)
-                .map(String::as_str)
-                .collect();
+        for (service, writes) in sample {
+            let mut before = earlier.remove(&service).unwrap_or_default();
+            before.differences.note(now, &writes);
+            let lasting = now
+                .checked_sub(self.settle_time)
+                .map(|then| before.differences.since(then))
+                .unwrap_or_default();
             let reported = !lasting.is_empty();
             if reported && !before.reported {
                 let (count, first) = (lasting.len(), lasting[..lasting.len().min(SHOWN)].join("; "));
@@ -81,9 +74,7 @@ impl DryRun {
             } else if before.reported && !reported {
                 agree(&service);
             }
-            let first_seen =
-                differences.iter().map(|difference| (difference.clone(), since(difference))).collect();
-            self.differing.insert(service, Differing { first_seen, reported });
+            self.differing.insert(service, Differing { reported, ..before });
         }
         for (service, _) in earlier.iter().filter(|(_, differing)| differing.reported) {
             agree(service);

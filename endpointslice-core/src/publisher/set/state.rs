@@ -324,16 +324,17 @@ impl SetState {
         work.recovery.release_next(&mut self.packer, &work.timers, tick)
     }
 
-    /// Takes the set's turn from `line`. It may find that nothing can be done.
+    /// Takes the set's turn at this priority. It may find that nothing can be done.
     pub(crate) fn next_request(
         &mut self,
-        line: Priority,
+        priority: Priority,
         overtake_after: Option<Duration>,
         cache: &mut SliceCache,
         clock: &Clock,
     ) -> Option<Request> {
         self.packer.advance(clock.tick());
-        let Some(job) = self.next_read(cache).or_else(|| self.next_write(line, cache, clock.tick())) else {
+        let Some(job) = self.next_read(cache).or_else(|| self.next_write(priority, cache, clock.tick()))
+        else {
             // Only creates are left. If they will never be made, no change is waiting for them.
             if let (Mode::Ending, Some(work)) = (self.mode, &mut self.work) {
                 work.waiting.give_up();
@@ -341,7 +342,7 @@ impl SetState {
             return None;
         };
         self.last_request = clock.tick();
-        let request = self.request_for(&job, line, clock);
+        let request = self.request_for(&job, priority, clock);
         let work = self.work.get_or_insert_default();
         let grace = match &job {
             Job::Write(sent) if !work.flights.is_empty() || sent.write.verb == Verb::Delete => None,
@@ -352,7 +353,7 @@ impl SetState {
         };
         work.flights.start(job, request.token.clone(), grace, clock);
         // The withdrawal that is due now will cause no further review.
-        if line.withdraws() {
+        if priority.withdraws() {
             work.timers.set(Timer::Overtake, grace.map(|grace| clock.after(grace)));
         }
         Some(request)
@@ -368,7 +369,7 @@ impl SetState {
         (self.packer.rules().namespace.clone(), read.name.clone())
     }
 
-    fn next_write(&mut self, line: Priority, cache: &mut SliceCache, now: Tick) -> Option<Job> {
+    fn next_write(&mut self, priority: Priority, cache: &mut SliceCache, now: Tick) -> Option<Job> {
         let (mut write, receipt) = self.packer.next(self.creates())?;
         if write.verb == Verb::Create {
             let Rules { namespace, service, .. } = self.packer.rules();
@@ -386,7 +387,7 @@ impl SetState {
             triggers,
             horizon: self.packer.horizon(),
             sent: now,
-            is_retry: line == Priority::Retry,
+            is_retry: priority == Priority::Retry,
             first_unsent: None,
         }))
     }
@@ -402,10 +403,10 @@ impl SetState {
         }
     }
 
-    fn request_for(&self, job: &Job, line: Priority, clock: &Clock) -> Request {
+    fn request_for(&self, job: &Job, priority: Priority, clock: &Clock) -> Request {
         let SentWrite { write, receipt, .. } = match job {
             Job::Read(read, _) => {
-                return Request::new(self.reference(), Action::Read(read.name.clone()), line);
+                return Request::new(self.reference(), Action::Read(read.name.clone()), priority);
             }
             Job::Write(sent) => sent,
         };
@@ -414,7 +415,7 @@ impl SetState {
             size: size::relative(write.slice.endpoints.len(), self.packer.rules().max),
             replaces_owner: !self.packer.rules().may_reuse(&write.slice),
             is_repair: self.work.as_ref().is_some_and(|work| work.waiting.is_repair(write)),
-            ..Request::new(self.reference(), Action::Write(write.clone()), line)
+            ..Request::new(self.reference(), Action::Write(write.clone()), priority)
         }
     }
 

@@ -50,13 +50,13 @@ impl Work {
         let overtake_at = due.and_then(|priority| self.flights.overtake(priority, now));
         self.timers.set(Timer::Overtake, overtake_at);
         let is_free = !self.flights.blocks() && !self.timers.is_set(Timer::Pause);
-        let line = due.or(self.recovery.wants_read().then_some(Priority::Addition));
+        let priority = due.or(self.recovery.wants_read().then_some(Priority::Addition));
         let only_retries = self.recovery.withdrawals_refused();
-        let wants_retry = self.recovery.has_due_retry() || (only_retries && line.is_some());
+        let wants_retry = self.recovery.has_due_retry() || (only_retries && priority.is_some());
         // A retry would put what was refused into the withdrawal's write.
-        let is_ready = is_free && (only_retries || !line.is_some_and(Priority::withdraws));
+        let is_ready = is_free && (only_retries || !priority.is_some_and(Priority::withdraws));
         Wishes {
-            turn: if is_free && !only_retries { line } else { None },
+            turn: if is_free && !only_retries { priority } else { None },
             retry: wants_retry.then(|| RetryWish { handicap: self.recovery.handicap(), is_ready }),
             deadline: self.next_deadline(),
         }

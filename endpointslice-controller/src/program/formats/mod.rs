@@ -1,0 +1,5 @@
+//! What the controller and the tools must read alike.
+
+pub mod differences;
+pub mod endpoints_object;
+pub mod lease;

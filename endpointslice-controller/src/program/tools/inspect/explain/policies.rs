@@ -1,0 +1,62 @@
+//! NetworkPolicies that open a Service's port. They see a connection only after it has been sent on to the Pod's port.
+
+use std::collections::HashMap;
+
+use endpointslice_core::Name;
+use endpointslice_core::cluster::Pod;
+
+use super::case::Case;
+use super::cause::{Cause, PodNote, Reason};
+use crate::program::tools::source::Snapshot;
+use crate::program::tools::source::details::Policy;
+
+/// By namespace, and by Pod unless they are about all of it.
+pub struct Policies<'a>(HashMap<(&'a Name, Option<&'a Name>), Vec<&'a Policy>>);
+
+impl<'a> Policies<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let mut filed = HashMap::<_, Vec<&Policy>>::new();
+        for policy in &snapshot.details.policies {
+            let pods = match &policy.pods {
+                Some(selector) => snapshot
+                    .pods_matching(Some(&policy.namespace), selector)
+                    .into_iter()
+                    .map(|pod| Some(&pod.name))
+                    .collect(),
+                None => vec![None],
+            };
+            for pod in pods {
+                filed.entry((&policy.namespace, pod)).or_default().push(policy);
+            }
+        }
+        Self(filed)
+    }
+
+    pub fn cause(&self, case: &Case<'_>) -> Option<Cause> {
+        let numbers = &case.details()?.ports;
+        let mut notes = Vec::new();
+        for pod in case.pods.iter().filter(|pod| !pod.finished) {
+            let own = self.about(pod);
+            for (port, &number) in case.service.ports.iter().zip(numbers) {
+                let Some(target) = pod.port(port).and_then(|it| it.number) else { continue };
+                let is_mistaken = |policy: &&&Policy| {
+                    let mut same_way = own.iter().filter(|other| other.is_egress == policy.is_egress);
+                    policy.mentions(port, number) && !same_way.any(|it| it.allows(pod, port, target))
+                };
+                if let Some(policy) = own.iter().find(is_mistaken) {
+                    notes.push(PodNote::new(
+                        &pod.name,
+                        format!("NetworkPolicy {} allows port {number}, and not {target}", policy.name),
+                    ));
+                }
+            }
+        }
+        let message = "A NetworkPolicy allows the Service's port, but not the Pods'.";
+        Cause::hint(Reason::NetworkPolicyPort, message, "Name the target port in the policy.").about(notes)
+    }
+
+    fn about(&self, pod: &Pod) -> Vec<&'a Policy> {
+        let keys = [(&pod.namespace, None), (&pod.namespace, Some(&pod.name))];
+        keys.iter().filter_map(|key| self.0.get(key)).flatten().copied().collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! One Service's traffic under each kind of hints. The field names are in the JSON, so they never change.
+
+use std::collections::{BTreeMap, HashSet};
+use std::net::Ipv6Addr;
+
+use endpointslice_core::cluster::Service;
+use endpointslice_core::zones::{self, MaxOverload};
+use endpointslice_core::{Endpoint, Hints, Name, NoHints, Ports, Slice, SliceSet, Zones};
+use serde::Serialize;
+
+use crate::program::tools::inspect::senders::Senders;
+use crate::program::tools::source::Snapshot;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Comparison<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    /// 0 if demand is taken from Node CPU.
+    pub client_pods: u64,
+    pub zones: Vec<Zone>,
+    pub now: Outcome,
+    pub no_hints: Outcome,
+    pub auto: Outcome,
+    pub prefer_same_zone: Outcome,
+    pub bounded: Outcome,
+    pub max_zone_overload: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub drain: Option<DrainPreview>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Zone {
+    /// Empty for the Pods that are in none.
+    pub zone: String,
+    pub pods: usize,
+    pub demand: f64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub crossing: f64,
+    pub overload: f64,
+    pub hottest_pod: String,
+    /// Why this kind gives no hints here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub off: Option<String>,
+}
+
+/// What becomes of the ready Pods on the drained Nodes.
+#[derive(Serialize)]
+pub struct DrainPreview {
+    pub drained: usize,
+    pub kept: usize,
+}
+
+impl DrainPreview {
+    pub fn new(snapshot: &Snapshot, slices: &[Slice]) -> Self {
+        let mut drained = HashSet::new();
+        let mut kept = HashSet::new();
+        for (slice, endpoint) in
+            slices.iter().flat_map(|slice| slice.endpoints.iter().map(move |it| (slice, it)))
+        {
+            let Some(pod) = snapshot.pod_behind(slice, endpoint) else { continue };
+            if pod.ready && !pod.deleting && snapshot.is_on_drained_node(pod) {
+                if endpoint.is_ready() { &mut kept } else { &mut drained }.insert(&pod.name);
+            }
+        }
+        Self { drained: drained.len(), kept: kept.len() }
+    }
+}
+
+impl<'a> Comparison<'a> {
+    /// `ready` are the endpoints that get its traffic, with the hints that they have.
+    pub fn new(
+        service: &'a Service,
+        ready: &[Endpoint],
+        senders: &Senders,
+        node_zones: &Zones,
+        bound: MaxOverload,
+        unbounded: Option<&NoHints>,
+    ) -> anyhow::Result<Self> {
+        let outcome = |hinted: &[Endpoint], off: Option<String>| {
+            let traffic = senders.traffic(hinted);
+            let hottest = ready.iter().zip(&traffic.loads).max_by(|a, b| a.1.total_cmp(b.1));
+            let hottest_pod = hottest.map(|(endpoint, _)| name_of(endpoint)).unwrap_or_default();
+            Outcome {
+                crossing: rounded(traffic.crossing),
+                overload: rounded(traffic.overload),
+                hottest_pod,
+                off,
+            }
+        };
+        let bare: Vec<Endpoint> = (0..).zip(ready).map(|(number, it)| stand_in(number, it.zone())).collect();
+        let mut bounded = bare.clone();
+        if unbounded.is_none() {
+            zones::assign_for(&senders.demand(), bound, service.external_local, &mut bounded)?;
+        }
+        let no_auto = node_zones.quotas(&bare).err();
+        Ok(Self {
+            namespace: &service.namespace,
+            name: &service.name,
+            client_pods: senders.clients,
+            zones: by_zone(ready, senders),
+            now: outcome(ready, None),
+            no_hints: outcome(&bare, None),
+            auto: outcome(
+                &hinted(&bare, Hints::Auto(node_zones.clone()))?,
+                no_auto.map(|why| why.to_string()),
+            ),
+            prefer_same_zone: outcome(&hinted(&bare, Hints::SameZone)?, None),
+            bounded: outcome(&bounded, unbounded.map(|why| why.to_string())),
+            max_zone_overload: bound.to_string(),
+            drain: None,
+        })
+    }
+
+    pub fn badness(&self) -> f64 {
+        self.now.crossing + self.now.overload
+    }
+}
+
+fn name_of(endpoint: &Endpoint) -> String {
+    endpoint.target().map_or_else(|| endpoint.address().to_string(), |target| target.name.to_string())
+}
+
+fn rounded(fraction: f64) -> f64 {
+    (fraction * 10_000.0).round() / 10_000.0
+}
+
+/// An endpoint with nothing but a zone, and an address that sorts by `number`.
+fn stand_in(number: u128, zone: Option<&Name>) -> Endpoint {
+    zone.into_iter().fold(Endpoint::new(Ipv6Addr::from_bits(0xfd << 120 | number)), Endpoint::with_zone)
+}
+
+/// The endpoints, in the same order, as a first plan would hint them.
+fn hinted(bare: &[Endpoint], hints: Hints) -> anyhow::Result<Vec<Endpoint>> {
+    let set = SliceSet::builder("any", "any", "any").hints(hints).build()?;
+    let plan = set.plan(bare.iter().map(|endpoint| (endpoint.clone(), Ports::default())), []);
+    let slices: BTreeMap<Name, Slice> =
+        plan.writes.into_iter().map(|it| (it.slice.name.clone(), it.slice)).collect();
+    let mut endpoints: Vec<Endpoint> = slices.into_values().flat_map(|slice| slice.endpoints).collect();
+    endpoints.sort_by(|a, b| a.address().cmp(b.address()));
+    Ok(endpoints)
+}
+
+fn by_zone(ready: &[Endpoint], senders: &Senders) -> Vec<Zone> {
+    let mut zones = BTreeMap::<String, Zone>::new();
+    for (zone, share) in senders.demand().shares() {
+        zones.entry(zone.to_string()).or_default().demand = rounded(share);
+    }
+    for endpoint in ready {
+        zones.entry(endpoint.zone().map(Name::to_string).unwrap_or_default()).or_default().pods += 1;
+    }
+    zones.into_iter().map(|(zone, figures)| Zone { zone, ..figures }).collect()
+}
