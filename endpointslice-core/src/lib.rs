@@ -10,7 +10,7 @@ mod pods;
 pub mod publisher;
 pub mod reconciler;
 mod set;
-mod traffic;
+pub mod traffic;
 pub mod zones;
 
 #[cfg(feature = "k8s-openapi")]

@@ -92,19 +92,15 @@ impl JsonCollection {
         Ok(all)
     }
 
-    /// Watches the metadata of the objects that a label selector matches. An empty `version` starts with all that exist.
+    /// Watches the metadata of the objects that a selector matches. An empty `version` starts with all that exist.
     pub async fn watch_metadata(
         &self,
         api: &Api,
-        selector: &str,
+        selector: (&str, &str),
         version: &str,
     ) -> Result<BoxStream<'static, Result<MetadataEvent, Error>>, Error> {
-        let parameters = [
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("labelSelector", selector),
-            ("resourceVersion", version),
-        ];
+        let parameters =
+            [("watch", "true"), ("allowWatchBookmarks", "true"), selector, ("resourceVersion", version)];
         let body =
             within(ANSWER_TIMEOUT, api.open(&self.call(Verb::Watch, &parameters).metadata_only())).await?;
         let lines = frames(body, LinesCodec::new_with_max_length(MAX_OBJECT_BYTES));

@@ -13,21 +13,24 @@ mod tools;
 use std::process::ExitCode;
 
 use cli::{Command, Task};
-use tools::{inspect, transfer};
+use tools::{drain, inspect, transfer};
 
 /// Does what the process's arguments ask. It is public for `main.rs` alone, and may change in any release.
 pub fn run() -> ExitCode {
     match cli::parse() {
         Task::Run(settings) => run::main(settings),
-        Task::Command(cli::Settings { connection, mut reconciler, .. }, command) => {
+        Task::Command(cli::Settings { connection, mut reconciler, names_services, .. }, command) => {
             // They read with the caller's own rights.
             reconciler.client_namespaces = None;
-            let settings = tools::settings::Settings { connection, reconciler };
+            let settings = tools::settings::Settings { connection, reconciler, names_services };
             tools::exit_with(async {
                 match &command {
                     Command::Plan(arguments) => inspect::plan(&settings, arguments).await,
                     Command::Explain(arguments) => inspect::explain(&settings, arguments).await,
                     Command::Zones(arguments) => inspect::zones(&settings, arguments).await,
+                    Command::Drain(arguments) => drain::drain(&settings, arguments).await,
+                    Command::Undrain(arguments) => drain::undrain(&settings, arguments).await,
+                    Command::Drained(arguments) => drain::drained(&settings, arguments).await,
                     Command::Completion { shell } => cli::print_completion(*shell),
                     Command::Adopt(arguments) => transfer::adopt(&settings, arguments).await,
                     Command::Adopted(arguments) => transfer::list_adopted(&settings, arguments).await,

@@ -152,7 +152,13 @@ fn node(meta: &m::ObjectMeta, spec: &m::NodeSpec, status: &m::NodeStatus) -> Nod
     let mut node = Node::new(name(&meta.name));
     node.set_labels(lookup(&meta.labels));
     node.set_taints(spec.taints.iter().map(|taint| (word(&taint.key), word(&taint.value))));
-    node.set_conditions(status.conditions.iter().map(|it| (word(&it.kind), word(&it.status))));
+    node.set_conditions(
+        status.conditions.iter().map(|it| (word(&it.kind), word(&it.status), word(&it.message))),
+    );
+    node.set_addresses(
+        status.addresses.iter().map(|it| (word(&it.key), word(&it.value))),
+        lookup(&meta.labels)("type"),
+    );
     if let Some(cpu) = status
         .allocatable
         .iter()

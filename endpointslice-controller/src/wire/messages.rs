@@ -275,6 +275,9 @@ pub struct NodeStatus {
     pub allocatable: Vec<Resource>,
     #[prost(message, repeated, tag = "4")]
     pub conditions: Vec<NodeCondition>,
+    /// An address's type and text have the same numbers as a map entry's key and value.
+    #[prost(message, repeated, tag = "5")]
+    pub addresses: Vec<Pair>,
 }
 
 #[derive(Message)]
@@ -291,6 +294,8 @@ pub struct NodeCondition {
     pub kind: Bytes,
     #[prost(bytes = "bytes", tag = "2")]
     pub status: Bytes,
+    #[prost(bytes = "bytes", tag = "6")]
+    pub message: Bytes,
 }
 
 #[derive(Message)]

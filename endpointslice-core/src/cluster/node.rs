@@ -1,7 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
 use super::quantity;
-use crate::model::{Demand, Name, Zones};
+use crate::model::{Demand, Name, Zones, parse_ip};
 
 /// A Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,6 +19,14 @@ pub struct Node {
     pub millicores: u64,
     /// What its taint [`Node::DRAIN_TAINT`] asks for, if it has that.
     pub drain: Option<Drain>,
+    /// Whether its Ready condition is Unknown, as when its kubelet has stopped reporting.
+    pub unreachable: bool,
+    /// Whether its kubelet says that it is shutting down.
+    pub shutting_down: bool,
+    /// The keys of its taints.
+    pub taints: Vec<Name>,
+    /// Its internal address, if that can be probed.
+    pub address: Option<IpAddr>,
 }
 
 /// Whose endpoints should get no new traffic.
@@ -33,6 +42,10 @@ impl Node {
     /// The key of the taint that drains a Node, or with the value `zone` its whole zone.
     pub const DRAIN_TAINT: &str = "endpointslice-controller/drain";
 
+    /// The keys of the taints that say that a Node is off.
+    const DEAD_TAINTS: [&str; 2] =
+        ["node.kubernetes.io/out-of-service", "node.cloudprovider.kubernetes.io/shutdown"];
+
     /// An unready Node with no zone. Set the other fields as needed.
     pub fn new(name: impl Into<Name>) -> Self {
         Self { name: name.into(), ..Self::default() }
@@ -46,11 +59,34 @@ impl Node {
         self.control_plane = roles.into_iter().any(|role| label(role).is_some());
     }
 
-    /// Sets `ready` from the type and status of each of `status.conditions`.
+    /// Takes the type, status and message of each of `status.conditions`.
     #[doc(hidden)]
-    pub fn set_conditions<'a>(&mut self, all: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        self.ready =
-            all.into_iter().find(|(kind, _)| *kind == "Ready").is_some_and(|(_, status)| status == "True");
+    pub fn set_conditions<'a>(&mut self, all: impl IntoIterator<Item = (&'a str, &'a str, &'a str)>) {
+        let (_, status, message) = all.into_iter().find(|(kind, ..)| *kind == "Ready").unwrap_or_default();
+        self.ready = status == "True";
+        self.unreachable = status == "Unknown";
+        self.shutting_down = status == "False" && message.contains("node is shutting down");
+    }
+
+    /// Sets `address` from the type and the text of each of `status.addresses`, and the label `type`.
+    #[doc(hidden)]
+    pub fn set_addresses<'a>(
+        &mut self,
+        all: impl IntoIterator<Item = (&'a str, &'a str)>,
+        type_label: Option<&str>,
+    ) {
+        // A Node names its own address, and must not be able to point us at ourselves or at a metadata service.
+        let is_remote = |ip: &IpAddr| {
+            let is_link_local = match ip {
+                IpAddr::V4(ip) => ip.is_link_local(),
+                IpAddr::V6(ip) => ip.is_unicast_link_local(),
+            };
+            !(is_link_local || ip.is_loopback() || ip.is_unspecified() || ip.is_multicast())
+        };
+        let internal = all
+            .into_iter()
+            .filter(|(kind, _)| *kind == "InternalIP" && type_label != Some("virtual-kubelet"));
+        self.address = internal.filter_map(|(_, text)| parse_ip(text)).find(is_remote);
     }
 
     /// Sets `millicores` from a Kubernetes quantity such as `4` or `3920m`.
@@ -59,18 +95,22 @@ impl Node {
         self.millicores = quantity::millis(quantity).unwrap_or(0);
     }
 
-    /// Sets `drain` from the key and the value of each of `spec.taints`.
+    /// Sets `taints` and `drain` from the key and the value of each of `spec.taints`.
     #[doc(hidden)]
     pub fn set_taints<'a>(&mut self, all: impl IntoIterator<Item = (&'a str, &'a str)>) {
-        let values = all.into_iter().filter(|(key, _)| *key == Self::DRAIN_TAINT).map(|(_, value)| value);
-        self.drain = values
-            .map(|value| if value.eq_ignore_ascii_case("zone") { Drain::Zone } else { Drain::Node })
-            .max();
+        (self.taints, self.drain) = (Vec::new(), None);
+        for (key, value) in all {
+            self.taints.push(key.into());
+            if key == Self::DRAIN_TAINT {
+                let drain = if value.eq_ignore_ascii_case("zone") { Drain::Zone } else { Drain::Node };
+                self.drain = self.drain.max(Some(drain));
+            }
+        }
     }
 
-    /// The zone that its taint drains, if it drains one.
-    pub fn drained_zone(&self) -> Option<&Name> {
-        if self.drain == Some(Drain::Zone) { self.zone.as_ref() } else { None }
+    /// Whether Kubernetes has given it up.
+    pub fn is_dead(&self) -> bool {
+        self.unreachable || self.taints.iter().any(|key| Self::DEAD_TAINTS.contains(&key.as_str()))
     }
 
     /// What it adds to its zone's CPU: nothing, unless it is a Ready worker.

@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::Node;
-use crate::model::Name;
+use crate::model::{Endpoint, Name};
 
 /// A zone or a Node, as a drain names it. It displays as `zone NAME` or `Node NAME`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,6 +13,25 @@ pub enum Place {
 }
 
 impl Place {
+    /// An endpoint's Node and its zone.
+    pub(crate) fn of(endpoint: &Endpoint) -> [Option<Self>; 2] {
+        [endpoint.node().cloned().map(Self::Node), endpoint.zone().cloned().map(Self::Zone)]
+    }
+
+    /// The name of the zone or the Node.
+    pub fn name(&self) -> &Name {
+        let (Self::Zone(name) | Self::Node(name)) = self;
+        name
+    }
+
+    /// Whether the endpoint is on this Node, or in this zone.
+    pub fn has(&self, endpoint: &Endpoint) -> bool {
+        match self {
+            Self::Zone(zone) => endpoint.zone() == Some(zone),
+            Self::Node(name) => endpoint.node() == Some(name),
+        }
+    }
+
     /// Whether the Node is this place, or lies in it.
     pub fn holds(&self, node: &Node) -> bool {
         match self {

@@ -223,14 +223,21 @@ impl Service {
     }
 
     /// Forgets its zone settings, as a controller that does not know them would.
-    #[doc(hidden)]
-    pub fn clear_zone_settings(&mut self) {
+    pub(crate) fn clear_zone_settings(&mut self) {
         self.zone_settings = None;
     }
 
-    /// Whether a [drain](super::Drain) may take endpoints from it. Clients of the others need to see every Pod.
-    pub fn is_drainable(&self) -> bool {
-        !self.headless && !self.publish_not_ready
+    /// Why no [diversion](crate::traffic::Diversion) takes endpoints from it, if none does.
+    pub fn exemption(&self) -> Option<&'static str> {
+        if self.headless {
+            Some("it is headless, so its clients need to see every Pod")
+        } else if self.publish_not_ready {
+            Some("it publishes unready Pods, so its clients need to see every Pod")
+        } else if self.internal_local {
+            Some("its internalTrafficPolicy is Local, so a Node's clients can go nowhere else")
+        } else {
+            None
+        }
     }
 
     /// Takes the value of [`Selector::ANNOTATION`], if the Service has it.

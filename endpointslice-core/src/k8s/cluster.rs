@@ -95,7 +95,11 @@ impl TryFrom<&api::Node> for Node {
         let taints = object.spec.iter().flat_map(|spec| spec.taints.iter().flatten());
         node.set_taints(taints.map(|taint| (taint.key.as_str(), text(&taint.value))));
         if let Some(status) = &object.status {
-            node.set_conditions(status.conditions.iter().flatten().map(|it| (&*it.type_, &*it.status)));
+            node.set_conditions(
+                status.conditions.iter().flatten().map(|it| (&*it.type_, &*it.status, text(&it.message))),
+            );
+            let addresses = status.addresses.iter().flatten().map(|it| (&*it.type_, &*it.address));
+            node.set_addresses(addresses, lookup(&object.metadata.labels)("type"));
             node.set_cpu(
                 status
                     .allocatable

@@ -70,7 +70,15 @@ impl Packer {
 
     /// Adds or replaces a desired endpoint. Returns whether that changed anything.
     pub(crate) fn desire(&mut self, endpoint: Endpoint, ports: Ports, cause: Cause, tick: Tick) -> bool {
-        let endpoint = self.rules.hints.apply(endpoint);
+        let mut endpoint = self.rules.hints.apply(endpoint);
+        // Cilium resets the connections of an endpoint that loses its hint.
+        if cause == Cause::Drain
+            && !endpoint.is_ready()
+            && self.rules.hints != Hints::Off
+            && let Some((copy, _)) = self.families.copies(&endpoint).first()
+        {
+            endpoint = endpoint.with_hints(copy.for_zones().to_vec(), copy.for_nodes().to_vec());
+        }
         if self.held.holds(&endpoint, &ports) {
             return false;
         }

@@ -341,11 +341,6 @@ impl Selection {
         pods.into_iter().flatten().map(|pod| self.pod(pod))
     }
 
-    /// All that a Service selects, worked out anew.
-    pub(crate) fn selected_by(&self, id: ServiceId) -> impl Iterator<Item = Selected> {
-        self.pods_of(id).map(move |pod| self.selected(&pod, id))
-    }
-
     /// An endpoint that a Service's slices list, with its Pod's conditions. `None` if the Pod has gone.
     pub(crate) fn as_its_pod_is(&self, id: ServiceId, listed: &Endpoint) -> Option<Endpoint> {
         let Some(target) = listed.target().filter(|target| target.kind == Name::POD) else {
@@ -358,6 +353,10 @@ impl Selection {
         let is_same = current.address() == listed.address() && pod.uid == target.uid;
         let listed = if current.is_ready() { listed.clone() } else { listed.clone().without_hints() };
         is_same.then(|| listed.with_conditions(current.conditions()))
+    }
+
+    pub(crate) fn node(&self, name: &Name) -> Option<&Node> {
+        self.nodes.get(name)
     }
 
     pub(crate) fn nodes(&self) -> impl Iterator<Item = &Node> {

@@ -150,12 +150,24 @@ impl Engine {
         trigger: Option<SystemTime>,
         when: When,
     ) -> bool {
+        self.apply_as_of(self.checkpoint(), id, edits, trigger, when)
+    }
+
+    /// The same, for edits that follow from a change at `date`.
+    pub(crate) fn apply_as_of(
+        &mut self,
+        date: Checkpoint,
+        id: SetId,
+        edits: impl IntoIterator<Item = Edit>,
+        trigger: Option<SystemTime>,
+        when: When,
+    ) -> bool {
         let mut changed = false;
         for mut edit in edits {
             if let Edit::Put(_, ports, _) = &mut edit {
                 self.interner.share_ports(ports);
             }
-            changed |= self.sets.edit_unmarked(id.index).edit(edit, trigger, self.clock.tick());
+            changed |= self.sets.edit_unmarked(id.index).edit(edit, trigger, date.0);
         }
         match when {
             _ if !changed => {}
@@ -512,6 +524,16 @@ impl Engine {
 
     pub(crate) fn packer(&self, id: SetId) -> &Packer {
         self.sets[id.index].packer()
+    }
+
+    /// Every set's, declared or not.
+    pub(crate) fn packers(&self) -> impl Iterator<Item = &Packer> {
+        self.sets.iter().map(SetState::packer)
+    }
+
+    /// Whether something keeps a set's new endpoints from being written.
+    pub(crate) fn is_stuck(&self, id: SetId) -> bool {
+        self.sets[id.index].is_stuck()
     }
 
     /// The rules of the sets that have changed since it last settled.

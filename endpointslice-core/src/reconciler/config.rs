@@ -32,6 +32,13 @@ pub struct Config {
     pub services: Services,
     /// The namespaces in which a Service of another may have its clients, or `None` for all. Its hints tell of their Pods.
     pub client_namespaces: Option<Vec<Name>>,
+    /// The keys of the taints that say that a Node is about to go.
+    pub drain_taints: Vec<Name>,
+    /// Whether the caller [probes](super::Reconciler::probes) Nodes, so that the verdicts in stored slices stand.
+    pub probes_nodes: bool,
+    /// Whether it also works out what kube-controller-manager should write, for a caller who only looks.
+    #[doc(hidden)]
+    pub foresees: bool,
 }
 
 /// Which Services a reconciler serves.
@@ -60,6 +67,9 @@ impl Default for Config {
             overtake_after: Some(publisher::Config::OVERTAKE_AFTER),
             services: Services::All,
             client_namespaces: Some(Vec::new()),
+            drain_taints: vec!["aws-node-termination-handler/spot-itn".into()],
+            probes_nodes: false,
+            foresees: false,
         }
     }
 }

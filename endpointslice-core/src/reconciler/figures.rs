@@ -1,11 +1,14 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::notice::{Finding, ServiceRef};
 use super::stages::{Declared, Stages};
 use super::standing::Standing;
 use crate::cluster::ServiceId;
-use crate::model::Name;
+use crate::model::{Hints, Name};
+use crate::packing::Packer;
+use crate::traffic::Diversion;
+use crate::zones::Traffic;
 
 /// The present totals over all Services that get slices.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,8 +22,14 @@ pub struct Figures {
     pub fewest_slices: usize,
     /// The Services whose hints each `spec.trafficDistribution` value decides.
     pub services_by_distribution: BTreeMap<Name, usize>,
-    /// The Nodes that a taint drains, their own or their zone's.
+    /// The Nodes that are drained, alone or with their zones.
     pub drained_nodes: usize,
+    /// Each diversion, and how many Services' slices still have a ready endpoint in its place.
+    pub diversions: BTreeMap<Diversion, usize>,
+    /// If Nodes are probed: how many there are, and how many of them have answered.
+    pub probed_nodes: Option<(usize, usize)>,
+    /// For each bounded Service, the part of its traffic that is expected to cross zones, in thousandths.
+    pub crossing: Vec<(ServiceRef, u32)>,
     /// The Services that wait for a turn.
     pub queued: usize,
     /// The age of the oldest change that is not yet written.
@@ -53,7 +62,12 @@ impl Figures {
     pub(super) fn of(stages: &Stages) -> Self {
         let mut figures = Self {
             queued: stages.publisher().queued(),
-            drained_nodes: stages.drained_nodes(),
+            drained_nodes: stages.pods().nodes().filter(|node| stages.places().is_drained(node)).count(),
+            diversions: missed(stages),
+            probed_nodes: stages
+                .config()
+                .probes_nodes
+                .then(|| (stages.pods().nodes().count(), stages.liveness().covered())),
             ..Self::default()
         };
         for id in stages.pods().services() {
@@ -76,15 +90,17 @@ impl Figures {
             };
             self.problems.push((service.into(), problem));
         }
+        let packer = stages.publisher().packer(set);
+        let mut rulings = stages.rulings().get(id).into_iter().flat_map(|it| it.diversions());
+        if rulings.any(|(diversion, shortfall)| diversion.reason.is_drain() && shortfall.is_some()) {
+            self.problems.push((service.into(), Problem::DrainRefused));
+        }
+        self.crossing.extend(crossing(packer).map(|part| (service.into(), part)));
         if standing != Standing::Served {
             return;
         }
-        let packer = stages.publisher().packer(set);
         let left_out = stages.left_out(id) + packer.held().count();
         self.left_out.extend((left_out > 0).then(|| (service.into(), left_out)));
-        if stages.is_drain_refused(id) {
-            self.problems.push((service.into(), Problem::DrainRefused));
-        }
         if packer.published_ready_count() == 0 && stages.pods().pods_of(id).any(|pod| !pod.finished) {
             self.problems.push((service.into(), Problem::NoReadyEndpoint));
         }
@@ -95,4 +111,29 @@ impl Figures {
             *self.services_by_distribution.entry(value.clone()).or_default() += 1;
         }
     }
+}
+
+/// It goes by the stored slices, so it counts the Services of kube-controller-manager too.
+fn missed(stages: &Stages) -> BTreeMap<Diversion, usize> {
+    let mut missed = BTreeMap::from_iter(stages.places().all().map(|diversion| (diversion, 0)));
+    if missed.is_empty() {
+        return missed;
+    }
+    for packer in stages.publisher().packers() {
+        let ready = packer.slices().flat_map(|slice| &slice.endpoints).filter(|it| it.is_ready());
+        for diversion in BTreeSet::from_iter(ready.flat_map(|it| stages.places().covering(it))) {
+            *missed.entry(diversion).or_default() += 1;
+        }
+    }
+    missed
+}
+
+/// Under a bound, for the family and the ports of its first slice that has endpoints.
+fn crossing(packer: &Packer) -> Option<u32> {
+    let Hints::Bounded(demand, _) = &packer.rules().hints else { return None };
+    let first = packer.slices().find(|slice| !slice.endpoints.is_empty() && !demand.is_zero())?;
+    let alike =
+        packer.slices().filter(|it| (it.address_type, &it.ports) == (first.address_type, &first.ports));
+    let endpoints = Vec::from_iter(alike.flat_map(|slice| slice.endpoints.iter().cloned()));
+    Some((1000.0 * Traffic::expect(demand, &endpoints).crossing).round() as u32)
 }

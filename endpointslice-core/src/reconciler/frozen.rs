@@ -57,6 +57,10 @@ impl Frozen {
         self.stale.extend(self.listed.keys());
     }
 
+    pub(super) fn services(&self) -> impl Iterator<Item = ServiceId> {
+        self.listed.keys().copied()
+    }
+
     pub(super) fn pop_stale(&mut self) -> Option<ServiceId> {
         self.stale.pop_first()
     }

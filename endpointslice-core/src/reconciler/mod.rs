@@ -9,23 +9,26 @@ mod config;
 mod figures;
 mod frozen;
 mod notice;
+mod report;
 mod signal;
 mod stages;
 mod standing;
 mod warnings;
 
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use crate::cluster::{Node, Pod, Service, ServiceId};
-use crate::model::{Endpoint, Ports, Slice, Write};
+use crate::model::{Endpoint, Name, Ports, Slice, Write};
 pub use crate::publisher::{Action, Outcome, Request};
 use crate::publisher::{Engine, Progress};
 #[doc(hidden)]
 pub use crate::publisher::{FreeWorkers, Lane};
 use crate::set::{self, SettingsError};
+use crate::traffic::{Announcement, Answer, Diversion, DrainList, Probes};
 pub use config::{Config, Services};
 pub use figures::{Figures, Problem};
 pub use notice::{Finding, Notice, ServiceRef};
+pub use report::{Diverted, Reach, Report};
 #[doc(hidden)]
 pub use signal::Signal;
 use stages::{Declared, Stages};
@@ -160,6 +163,31 @@ impl Reconciler {
         }
     }
 
+    /// Takes the whole list of drains. If it has yet to be read, pass [`DrainList::unknown`] before the first lists end.
+    pub fn handle_drains(&mut self, now: Instant, list: &DrainList) {
+        self.at(now).set_drains(list);
+    }
+
+    /// Call this when a standby is about to write. It takes over what the last leader knew, from the stored slices.
+    pub fn handle_elected(&mut self, now: Instant) {
+        self.at(now).inherit();
+    }
+
+    /// What to do in the next round of probes, for a caller that [makes them](Config::probes_nodes).
+    pub fn probes(&self) -> Probes {
+        self.0.liveness().probes(self.0.pods().nodes())
+    }
+
+    /// Takes a whole round of probes. Leave out a Node that could not be asked, as for lack of a socket.
+    pub fn handle_answers(&mut self, now: Instant, answers: &[(Name, Answer)]) {
+        self.at(now).take_answers(now, answers);
+    }
+
+    /// Takes when a suspect's Lease was last renewed.
+    pub fn handle_node_lease(&mut self, now: Instant, node: &Name, renewed: SystemTime) {
+        self.at(now).take_node_lease(node, renewed);
+    }
+
     /// Takes the end of a request. One from another reconciler is ignored.
     pub fn handle_response(&mut self, now: Instant, request: Request, outcome: Outcome) {
         self.at(now).publisher_mut().take_response(request, outcome);
@@ -199,6 +227,21 @@ impl Reconciler {
         self.0.next_notice()
     }
 
+    /// The next start or end of a diversion.
+    pub fn poll_announcement(&mut self) -> Option<Announcement> {
+        self.0.next_announcement()
+    }
+
+    /// Every diversion that is in force.
+    pub fn diversions(&self) -> impl Iterator<Item = Diversion> {
+        self.0.places().all()
+    }
+
+    /// What was decided for a Service, as of the last poll. `None` for one that it has no business with.
+    pub fn report(&self, service: &ServiceRef) -> Option<Report> {
+        Some(Report::of(&self.0, self.find(service)?))
+    }
+
     /// The next change that concerns an Endpoints object.
     #[doc(hidden)]
     pub fn poll_signal(&mut self) -> Option<(ServiceRef, Signal)> {
@@ -232,17 +275,17 @@ impl Reconciler {
     }
 
     /// A Service that is ours, and the endpoints that its slices should hold, in no fixed order.
-    pub fn endpoints(
-        &self,
+    pub fn endpoints<'a>(
+        &'a self,
         service: &ServiceRef,
-    ) -> Option<(&Service, impl Iterator<Item = (&Endpoint, &Ports)>)> {
+    ) -> Option<(&'a Service, impl Iterator<Item = (&'a Endpoint, &'a Ports)> + use<'a>)> {
         let id = self.find(service)?;
         Some((self.0.pods().service(id), self.0.publisher().packer(self.0.declared(id).set).wanted()))
     }
 
-    /// Whether one of those endpoints is terminating only because its Node is [drained](crate::cluster::Drain).
+    /// Whether one of those endpoints is terminating only because of a [diversion](crate::traffic::Diversion).
     pub fn is_drained(&self, service: &ServiceRef, endpoint: &Endpoint) -> bool {
-        self.find(service).is_some_and(|id| self.0.is_drained(id, endpoint))
+        self.find(service).and_then(|id| self.0.rulings().get(id)).is_some_and(|it| it.diverts(endpoint))
     }
 
     /// Adds up the figures, in time proportional to the number of Services.

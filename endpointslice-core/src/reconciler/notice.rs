@@ -5,6 +5,7 @@ use std::fmt;
 use crate::cluster::{Misspelling, SelectorError, Service, Unpublished, ZoneSettingsError};
 use crate::model::{Name, Rejected, Uid};
 use crate::publisher::{self, SetRef};
+use crate::traffic::{Diversion, Shortfall};
 
 /// Names a Service. It displays as `namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,8 +44,10 @@ pub enum Finding {
     AnnotationOverruled,
     /// Its annotations about zones have this fault, so it gets no bounded hints.
     InvalidZoneSettings(ZoneSettingsError),
-    /// Fewer than half of its ready endpoints would remain, so those on drained Nodes keep their traffic.
-    DrainRefused,
+    /// It does not follow this diversion, or does so no more, because too few endpoints would remain.
+    DrainRefused(Diversion, Shortfall),
+    /// It follows one that it had refused.
+    DrainResumed(Diversion),
     /// Something about its slices. An endpoint that is left out comes as [`Finding::PodLeftOut`].
     Slices(publisher::Finding),
 }

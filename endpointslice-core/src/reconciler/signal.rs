@@ -15,6 +15,16 @@ pub enum Signal {
 }
 
 impl Signal {
+    /// For the edits by which diversions begin or end.
+    pub(super) fn of_ruling(edits: &[Edit]) -> Self {
+        let priority = |edit: &Edit| match edit.cause() {
+            Cause::Failure => Priority::Withdrawal,
+            Cause::Ordinary => Priority::Addition,
+            Cause::Drain => Priority::Drain,
+        };
+        Self::EndpointsChanged(edits.iter().map(priority).min().unwrap_or(Priority::Drain))
+    }
+
     /// For edits that have changed something. `was_ready` and `is_ready` are about the first one's backend.
     pub(super) fn of(edits: &[Edit], was_ready: bool, is_ready: bool) -> Self {
         Self::EndpointsChanged(if edits.iter().all(|edit| edit.cause() == Cause::Drain) {

@@ -1,6 +1,6 @@
 //! Joins the three stages. What `pods` selects goes through `traffic` to the `publisher`.
 
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use hashbrown::{HashMap, HashSet};
 use smallvec::smallvec;
@@ -13,10 +13,10 @@ use super::standing::{self, Standing};
 use super::warnings::{Topic, Warnings};
 use super::{Kind, Object};
 use crate::cluster::{Node, Service, ServiceId};
-use crate::model::{Cause, Edit, Endpoint, Hints, Identity, Labels, Name, Priority, Slice};
+use crate::model::{Cause, Edit, Hints, Identity, Labels, Name, Slice};
 use crate::pods::{self, Change, Selected, Selection};
 use crate::publisher::{Checkpoint, Engine, SetId, When};
-use crate::traffic::{Demands, Drains, Places};
+use crate::traffic::{Announcement, Answer, Demands, DrainList, Liveness, Places, Reason, Rulings};
 
 /// A Service's place in the publisher.
 #[derive(Clone, Copy)]
@@ -31,29 +31,34 @@ pub(super) struct Stages {
     config: Config,
     pods: Selection,
     places: Places,
-    drains: Drains,
+    rulings: Rulings,
+    liveness: Liveness,
     demands: Demands,
     publisher: Engine,
     declared: HashMap<ServiceId, Declared>,
     frozen: Frozen,
     warnings: Warnings,
     signals: Signals,
+    /// Otherwise a write could undo a stored drain before its Service is ruled on.
+    must_rule_on_all: bool,
 }
 
 impl Stages {
     pub(super) fn new(config: Config, mut publisher: Engine) -> Self {
         publisher.await_source(true);
         Self {
+            places: Places::new(config.drain_taints.clone()),
             config,
             publisher,
             pods: Selection::default(),
-            places: Places::default(),
-            drains: Drains::default(),
+            rulings: Rulings::default(),
+            liveness: Liveness::default(),
             demands: Demands::default(),
             declared: HashMap::new(),
             frozen: Frozen::default(),
             warnings: Warnings::default(),
             signals: Signals::default(),
+            must_rule_on_all: false,
         }
     }
 
@@ -88,12 +93,49 @@ impl Stages {
 
     /// No Service may be written as it was seen before the lists were complete.
     fn start_serving(&mut self) {
+        self.inherit();
         for id in self.demands.start_anew() {
             self.publisher.set_hints(self.declared[&id].set, self.hints(id));
         }
-        while let Some(id) = self.drains.pop_stale() {
-            self.reselect(id);
+    }
+
+    /// Keeps what the stored slices show of a drain or a verdict whose source we have not heard from.
+    pub(super) fn inherit(&mut self) {
+        if !self.publisher.is_synced() {
+            return;
         }
+        for packer in self.publisher.packers() {
+            let stored = packer.slices().flat_map(|slice| &slice.endpoints);
+            for copy in stored.filter(|it| it.conditions().terminating && packer.wants_ready(it)) {
+                let is_explained =
+                    self.places.covering(copy).any(|it| it.reason.conditions() == copy.conditions());
+                match copy.node().filter(|node| !is_explained && self.pods.node(node).is_some()) {
+                    Some(node) if copy.conditions() == Reason::Drain.conditions() => {
+                        self.places.inherit(node)
+                    }
+                    Some(node) if self.config.probes_nodes => self.liveness.inherit(node, &mut self.places),
+                    _ => {}
+                }
+            }
+        }
+        self.follow_places();
+        self.must_rule_on_all = true;
+    }
+
+    pub(super) fn set_drains(&mut self, list: &DrainList) {
+        self.places.set_list(list);
+        self.follow_places();
+    }
+
+    pub(super) fn take_answers(&mut self, now: Instant, answers: &[(Name, Answer)]) {
+        let answers = answers.iter().filter_map(|(name, answer)| Some((self.pods.node(name)?, *answer)));
+        self.liveness.take_round(now, answers, &mut self.places);
+        self.follow_places();
+    }
+
+    pub(super) fn take_node_lease(&mut self, node: &Name, renewed: SystemTime) {
+        self.liveness.take_lease(node, renewed, &mut self.places);
+        self.follow_places();
     }
 
     pub(super) fn roll_back(&mut self) {
@@ -183,7 +225,8 @@ impl Stages {
         let old = known.and_then(|id| self.take_service(id));
         let was_annotated = service.selector.is_empty() && (was_annotated || service.selects_pods());
         let standing = Standing::of(&service, was_annotated, &self.config);
-        let is_of_interest = service.selector.is_empty() || !standing.faults(&service).is_empty();
+        let is_of_interest =
+            self.config.foresees || service.selector.is_empty() || !standing.faults(&service).is_empty();
         if standing == Standing::Upstreams && !is_of_interest {
             if let Some((_, declared)) = old {
                 self.publisher.undeclare(declared.set);
@@ -193,8 +236,12 @@ impl Stages {
         let mut told = old.as_ref().map(|(old, it)| it.standing.faults(old)).unwrap_or_default();
         told.retain(|fault| !untold.contains(fault));
         let faults = standing.faults(&service);
+        if standing == Standing::Upstreams && self.config.foresees {
+            service.clear_zone_settings();
+        }
         pods::compact(&mut service, self.publisher.interner());
-        let selected_before = old.filter(|(_, it)| it.standing == Standing::Served).map(|(old, _)| old);
+        let selected_before =
+            old.filter(|(old, it)| it.standing.selects(old, &self.config)).map(|(old, _)| old);
         let id = self.declare(service, standing, was_annotated, selected_before.as_ref());
         for (topic, fault) in faults.into_iter().filter(|it| !told.contains(it)) {
             self.warnings.set(id, topic, Some(fault));
@@ -215,12 +262,18 @@ impl Stages {
             self.demands.zones(),
             self.publisher.interner(),
         );
-        let set = self.publisher.declare(rules, Labels::default(), standing.mode(&service), service.created);
-        let id = self.pods.add_service(service, standing == Standing::Served, old, self.publisher.interner());
+        let selects = standing.selects(&service, &self.config);
+        let set = self.publisher.declare(
+            rules,
+            Labels::default(),
+            standing.mode(&service, &self.config),
+            service.created,
+        );
+        let id = self.pods.add_service(service, selects, old, self.publisher.interner());
         self.declared
             .insert(id, Declared { set, standing, was_annotated, since: self.publisher.checkpoint() });
         self.pass_on(When::Now);
-        if standing == Standing::Served {
+        if selects {
             self.demands.add(id, self.pods.service(id), self.pods.clients_of(id));
             self.publisher.set_hints(set, self.hints(id));
         }
@@ -241,7 +294,7 @@ impl Stages {
 
     fn take_service(&mut self, id: ServiceId) -> Option<(Service, Declared)> {
         self.demands.remove(id, self.pods.clients_of(id));
-        self.drains.forget(id);
+        self.rulings.forget(id);
         self.frozen.remove(id);
         self.warnings.cancel_all(id);
         self.signals.remove(id);
@@ -256,9 +309,9 @@ impl Stages {
         self.publisher.interner().note_dropped();
         self.frozen.note_all();
         self.demands.set_node(old.as_ref(), node.as_ref());
-        for id in self.pods.services_in(&self.places.set_node(old.as_ref(), node.as_ref())) {
-            self.drains.note_stale(id);
-        }
+        self.places.set_node(old.as_ref(), node.as_ref());
+        self.liveness.set_node(old.as_ref(), node.as_ref(), &mut self.places);
+        self.follow_places();
         self.pass_on(When::Now);
     }
 
@@ -273,17 +326,29 @@ impl Stages {
         }
     }
 
-    fn reselect(&mut self, id: ServiceId) {
-        for selected in self.selected_by(id) {
-            self.publish(selected, When::Now);
+    fn follow_places(&mut self) {
+        let places = self.places.take_changed();
+        if places.is_empty() {
+            return;
+        }
+        for id in self.pods.services_in(&places).into_iter().chain(self.frozen.services()) {
+            if self.is_divertible(id) {
+                self.rulings.note_stale(id);
+            }
         }
     }
 
-    /// All that a Service selects, worked out anew.
+    /// Whether diversions and bounds reach it.
+    pub(super) fn is_ours(&self, id: ServiceId) -> bool {
+        self.declared[&id].standing.is_ours()
+    }
+
+    fn is_divertible(&self, id: ServiceId) -> bool {
+        self.is_ours(id) && self.pods.service(id).exemption().is_none()
+    }
+
+    /// All that a frozen Service selects: the Pods that its slices list.
     fn selected_by(&self, id: ServiceId) -> Vec<Selected> {
-        if self.declared[&id].standing != Standing::Frozen {
-            return self.pods.selected_by(id).collect();
-        }
         let packer = self.publisher.packer(self.declared[&id].set);
         let mut edits = Vec::new();
         let mut listed = HashSet::new();
@@ -310,10 +375,11 @@ impl Stages {
     fn publish(&mut self, selected: Selected, when: When) {
         let Selected { service: id, pod, mut edits, left_out, trigger } = selected;
         let (service, set) = (self.pods.service(id), self.declared[&id].set);
-        for edit in &mut edits {
-            let is_drained = service.is_drainable()
-                && self.places.is_drained(edit.endpoint().node(), edit.endpoint().zone());
-            *edit = self.drains.pass(id, edit.clone(), is_drained, when, self.publisher.packer(set));
+        if self.is_divertible(id) {
+            for edit in &mut edits {
+                *edit = self.rulings.pass(id, edit.clone(), &self.places, self.publisher.packer(set));
+            }
+            self.rulings.note_change(id, when, self.publisher.checkpoint());
         }
         let is_ready = |publisher: &Engine| {
             edits.first().is_some_and(|it| publisher.packer(set).wants_ready(it.endpoint()))
@@ -344,7 +410,7 @@ impl Stages {
             self.publisher.advance(now);
             self.follow_frozen();
             self.demands.update(now);
-            self.follow_drains(now);
+            self.follow_diversions(now);
             self.follow_demand(now);
         }
         self.publisher.settle(now);
@@ -370,30 +436,47 @@ impl Stages {
         }
     }
 
-    fn follow_drains(&mut self, now: Instant) {
-        while self.publisher.has_time()
-            && let Some(id) = self.drains.pop_stale()
+    fn follow_diversions(&mut self, now: Instant) {
+        if !self.rulings.is_empty() {
+            for rules in self.publisher.changed_sets() {
+                if let Some(id) = self.pods.find_service(&rules.namespace, &rules.service) {
+                    self.rulings.note_change(id, When::Delayed, self.publisher.checkpoint());
+                }
+            }
+        }
+        while let Some((id, (when, date))) = self.rulings.pop_changed() {
+            self.rule(id, now, when, date);
+        }
+        let must_rule_on_all = std::mem::take(&mut self.must_rule_on_all);
+        while (must_rule_on_all || self.publisher.has_time())
+            && let Some(id) = self.rulings.pop_stale(now)
         {
-            self.reselect(id);
+            self.publisher.advance(now);
+            self.rule(id, now, When::Now, self.publisher.checkpoint());
             self.publisher.spend_time_on(self.declared[&id].set);
         }
-        while let Some((id, when, ruling)) = self.drains.rule_on_next() {
-            let is_forced_end =
-                ruling.edits.iter().any(|edit| matches!(edit, Edit::Put(.., Cause::Ordinary)));
-            self.publisher.advance(now);
-            if self.publisher.apply(self.declared[&id].set, ruling.edits, None, when) {
-                self.signal(
-                    id,
-                    Signal::EndpointsChanged(if is_forced_end {
-                        Priority::Addition
-                    } else {
-                        Priority::Drain
-                    }),
-                );
-            }
-            if let Some(is_refused) = ruling.is_refused {
-                self.warnings.set(id, Topic::Drain, is_refused.then_some(Finding::DrainRefused));
-            }
+    }
+
+    fn rule(&mut self, id: ServiceId, now: Instant, when: When, date: Checkpoint) {
+        let set = self.declared[&id].set;
+        let ruling = self.rulings.rule(
+            id,
+            now,
+            &self.places,
+            self.publisher.packer(set),
+            self.publisher.is_stuck(set),
+        );
+        let signal = Signal::of_ruling(&ruling.edits);
+        if self.publisher.apply_as_of(date, set, ruling.edits, None, when) {
+            self.signal(id, signal);
+        }
+        // A Service's only Pod on a dead Node is about to turn unready, and that says enough.
+        for (diversion, shortfall) in ruling.news.into_iter().filter(|(it, _)| it.reason != Reason::Dead) {
+            let finding = match shortfall {
+                Some(shortfall) => Finding::DrainRefused(diversion.clone(), shortfall),
+                None => Finding::DrainResumed(diversion.clone()),
+            };
+            self.warnings.set(id, Topic::Drain(diversion), Some(finding));
         }
     }
 
@@ -417,9 +500,13 @@ impl Stages {
         if !self.publisher.is_synced() {
             return None;
         }
-        let step = (self.frozen.has_stale() || self.drains.has_stale() || self.demands.has_stale())
+        let step = (self.frozen.has_stale() || self.rulings.has_stale() || self.demands.has_stale())
             .then(|| self.publisher.next_step());
-        [step, self.demands.next_deadline(), self.publisher.next_deadline()].into_iter().flatten().min()
+        let resumption = self.rulings.next_deadline().map(|at| at.max(self.publisher.next_step()));
+        [step, resumption, self.demands.next_deadline(), self.publisher.next_deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     // Outputs
@@ -432,6 +519,10 @@ impl Stages {
             return Some(Notice { service: self.pods.service(id).into(), finding });
         }
         self.publisher.next_notice().map(Notice::from)
+    }
+
+    pub(super) fn next_announcement(&mut self) -> Option<Announcement> {
+        if self.publisher.is_synced() { self.places.next_announcement() } else { None }
     }
 
     pub(super) fn next_signal(&mut self) -> Option<(ServiceRef, Signal)> {
@@ -463,23 +554,24 @@ impl Stages {
         self.warnings.left_out(id)
     }
 
-    pub(super) fn is_drained(&self, id: ServiceId, endpoint: &Endpoint) -> bool {
-        !endpoint.is_ready() && self.drains.concerns(id, endpoint)
+    pub(super) fn places(&self) -> &Places {
+        &self.places
     }
 
-    pub(super) fn is_drain_refused(&self, id: ServiceId) -> bool {
-        self.drains.is_refused(id)
+    pub(super) fn rulings(&self) -> &Rulings {
+        &self.rulings
     }
 
-    pub(super) fn drained_nodes(&self) -> usize {
-        self.pods.nodes().filter(|node| self.places.is_drained(Some(&node.name), node.zone.as_ref())).count()
+    pub(super) fn liveness(&self) -> &Liveness {
+        &self.liveness
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.pods.is_empty()
             && self.frozen.is_empty()
             && self.demands.is_empty()
-            && self.drains.is_empty()
+            && self.rulings.is_empty()
+            && self.liveness.is_empty()
             && self.publisher.is_empty()
     }
 }

@@ -44,8 +44,21 @@ impl Standing {
         }
     }
 
-    pub(super) fn mode(self, service: &Service) -> Mode {
+    /// Whether the Service's Pods are followed.
+    pub(super) fn selects(self, service: &Service, config: &Config) -> bool {
+        self == Self::Served || (config.foresees && service.selects_pods())
+    }
+
+    /// Whether diversions and bounds reach the Service.
+    pub(super) fn is_ours(self) -> bool {
+        matches!(self, Self::Served | Self::Frozen)
+    }
+
+    pub(super) fn mode(self, service: &Service, config: &Config) -> Mode {
         match self {
+            Self::Upstreams if config.foresees && (service.selects_pods() || service.external_name) => {
+                Self::Served.mode(service, config)
+            }
             Self::Served | Self::Orphaned if service.deleting => Mode::Ending,
             Self::Served | Self::Orphaned => Mode::Publishing,
             Self::Frozen => Mode::Ending,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::notice::Finding;
 use crate::cluster::ServiceId;
 use crate::model::Name;
+use crate::traffic::Diversion;
 
 /// A Service has one warning at most on each.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,7 +14,7 @@ pub(super) enum Topic {
     Misspelling,
     Distribution,
     ZoneSettings,
-    Drain,
+    Drain(Diversion),
     Pod(Name),
 }
 

@@ -55,20 +55,19 @@ struct Referee {
 impl Referee {
     fn note(&mut self, world: &mut World, service: &Service) {
         self.step += 1;
+        // Each version of the Endpoints object is made from this, so it must be a state that the cluster had.
+        world.reconciler.poll_ready(world.now);
+        let reference = ServiceRef::from(service);
+        let (_, endpoints) = world.reconciler.endpoints(&reference).unwrap();
+        let wanted = ready_of(endpoints.map(|(endpoint, ports)| (endpoint.clone(), ports.clone())));
         let all = service.families.iter().flat_map(|&family| model::wanted(&world.server, service, family));
-        let wanted = ready_of(all);
+        assert!(model::has_diversions(&world.server) || ready_of(all).keys().eq(wanted.keys()));
         for address in wanted.keys().chain(self.wanted.keys()) {
             if wanted.contains_key(address) != self.wanted.contains_key(address) {
                 self.changed.insert(address.clone(), self.step);
             }
         }
         self.wanted = wanted;
-        // Each version of the Endpoints object is made from this, so it is a state that the cluster had.
-        world.reconciler.poll_ready(world.now);
-        let service = ServiceRef::from(service);
-        let (_, endpoints) = world.reconciler.endpoints(&service).unwrap();
-        let in_object = ready_of(endpoints.map(|(endpoint, ports)| (endpoint.clone(), ports.clone())));
-        assert!(in_object.keys().eq(self.wanted.keys()));
     }
 
     fn check(&mut self, world: &World, service: &Service, before: &Ready, write: &Write) {
@@ -193,6 +192,7 @@ fn run(seed: u64) {
         world.now += ms(rng.u64(1..100));
         // As under a rate limit, changes pile up between writes.
         while rng.u8(..10) < rate {
+            referee.note(&mut world, &web);
             let before = published(&world);
             let Some(Some(write)) = world.step() else { break };
             referee.check(&world, &web, &before, &write);

@@ -156,6 +156,7 @@ fn change_node(server: &mut Server, rng: &mut Rng) {
     (node.ready, node.control_plane, node.millicores) =
         (!one_in(rng, 10), one_in(rng, 10), rng.u64(1..4) * 1000);
     node.drain = one_in(rng, 8).then(|| if rng.bool() { Drain::Zone } else { Drain::Node });
+    (node.unreachable, node.shutting_down) = (one_in(rng, 16), one_in(rng, 20));
     if one_in(rng, 8) { server.remove(&Object::Node(node)) } else { server.put(Object::Node(node)) }
 }
 

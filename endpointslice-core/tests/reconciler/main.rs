@@ -6,6 +6,7 @@ mod batching;
 mod bounded_hints;
 mod capacity;
 mod chaos;
+mod dead_nodes;
 mod drains;
 mod model;
 mod notices;

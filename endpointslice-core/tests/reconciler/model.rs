@@ -1,5 +1,6 @@
 //! What must be published, worked out from scratch by the plainest means.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use endpointslice_core::cluster::{Drain, Node, Pod, Selector, Service, TargetPort};
@@ -91,34 +92,92 @@ fn expected(server: &Server, service: &Service, pod: &Pod, family: AddressType) 
     Some((endpoint, ports.collect()))
 }
 
-/// The endpoints that a Service should have in one family.
+/// The endpoints that a Service should have in one family, if no diversion took any.
 pub fn wanted(server: &Server, service: &Service, family: AddressType) -> Vec<(Endpoint, Ports)> {
     if !has_selector(service) || service.external_name || !service.families.contains(&family) {
         return Vec::new();
     }
-    let all: Vec<_> = server.pods().filter_map(|pod| expected(server, service, pod, family)).collect();
-    if service.headless || service.publish_not_ready {
-        return all;
-    }
-    let names = |ports: &Ports| Vec::from_iter(ports.iter().map(|port| port.name.clone()));
-    let drain = |(endpoint, ports): &(Endpoint, Ports)| {
-        let peers = all.iter().filter(|(peer, its)| peer.is_ready() && names(its) == names(ports));
-        let (drained, rest): (Vec<_>, Vec<_>) = peers.partition(|(peer, _)| is_on_drained_node(server, peer));
-        if endpoint.is_ready() && is_on_drained_node(server, endpoint) && rest.len() >= drained.len() {
-            (endpoint.clone().without_hints().with_conditions(Conditions::DRAINING), ports.clone())
-        } else {
-            (endpoint.clone(), ports.clone())
-        }
-    };
-    all.iter().map(drain).collect()
+    server.pods().filter_map(|pod| expected(server, service, pod, family)).collect()
 }
 
-fn is_on_drained_node(server: &Server, endpoint: &Endpoint) -> bool {
+pub fn has_diversions(server: &Server) -> bool {
+    server.nodes().any(|node| node.drain.is_some() || node.unreachable || node.shutting_down)
+}
+
+fn is_dead(server: &Server, endpoint: &Endpoint) -> bool {
+    node_named(server, endpoint.node()).is_some_and(|node| node.unreachable)
+}
+
+fn is_drained(server: &Server, endpoint: &Endpoint) -> bool {
     server.nodes().any(|node| {
         let drains_zone =
             node.drain == Some(Drain::Zone) && node.zone.is_some() && node.zone.as_ref() == endpoint.zone();
-        drains_zone || (node.drain.is_some() && Some(&node.name) == endpoint.node())
+        drains_zone || ((node.drain.is_some() || node.shutting_down) && Some(&node.name) == endpoint.node())
     })
+}
+
+/// For each family and port name, how many ready endpoints are on live Nodes, and how many of those `remain`.
+fn counts(server: &Server, service: &Service, remain: impl Fn(&Endpoint) -> bool) -> Vec<(usize, usize)> {
+    let mut counts = BTreeMap::<_, (usize, usize)>::new();
+    for (endpoint, ports) in service.families.iter().flat_map(|&family| wanted(server, service, family)) {
+        let is_live = endpoint.is_ready() && !is_dead(server, &endpoint);
+        let names = ports.iter().map(|port| Some(port.name.clone())).chain(ports.is_empty().then_some(None));
+        for name in names.filter(|_| endpoint.conditions().serving) {
+            let count = counts.entry((endpoint.address().address_type(), name)).or_default();
+            *count = (count.0 + usize::from(is_live), count.1 + usize::from(is_live && remain(&endpoint)));
+        }
+    }
+    counts.into_values().collect()
+}
+
+/// Between its two floors a drain depends on the past, so this holds the published endpoints to both, and then puts
+/// them back as their Pods are.
+fn undo_diversions(
+    server: &Server,
+    service: &Service,
+    published: &mut [(Endpoint, Ports)],
+    wanted: &[(Endpoint, Ports)],
+) {
+    if service.headless || service.publish_not_ready || service.internal_local {
+        return;
+    }
+    let has_room = counts(server, service, |it| !is_drained(server, it))
+        .iter()
+        .all(|&(all, left)| left > 0 && 2 * left >= all);
+    let stored = published.to_vec();
+    for (copy, ports) in published {
+        let Some((own, _)) =
+            wanted.iter().find(|(it, _)| (it.address(), it.target()) == (copy.address(), copy.target()))
+        else {
+            continue;
+        };
+        let diverted = if is_dead(server, own) {
+            Conditions { ready: false, serving: false, terminating: true }
+        } else if own.is_ready() && is_drained(server, own) {
+            Conditions::DRAINING
+        } else {
+            continue;
+        };
+        assert!(!has_room || copy.conditions() == diverted, "{copy} is not diverted");
+        if copy.conditions() == own.conditions() {
+            continue;
+        }
+        assert!(
+            copy.conditions() == diverted
+                || (is_drained(server, own) && copy.conditions() == Conditions::DRAINING)
+        );
+        for port in ports.iter().filter(|_| own.is_ready()) {
+            let live = |(it, its): &&(Endpoint, Ports)| {
+                it.is_ready() && !is_dead(server, it) && its.iter().any(|it| it.name == port.name)
+            };
+            let (left, all) = (stored.iter().filter(live).count(), wanted.iter().filter(live).count());
+            assert!(
+                left > 0 && (is_dead(server, own) || 3 * left >= all),
+                "without {copy}, {left} of {all} are left"
+            );
+        }
+        *copy = own.clone();
+    }
 }
 
 fn demand(server: &Server, service: &Service) -> Demand {
@@ -235,14 +294,18 @@ fn check_family(server: &Server, service: &Service, family: AddressType, slices:
         .iter()
         .flat_map(|slice| slice.endpoints.iter().map(|endpoint| (endpoint.clone(), slice.ports.clone())))
         .collect();
+    let stored = published.clone();
+    undo_diversions(server, service, &mut published, &wanted);
     if let Some(bound) = service.max_zone_overload() {
-        check_bound(server, service, bound, &published);
+        check_bound(server, service, bound, &stored);
         for (endpoint, _) in published.iter_mut().filter(|(endpoint, _)| endpoint.is_ready()) {
             *endpoint = endpoint.clone().without_hints().with_node_hints(endpoint.for_nodes());
         }
     } else if service.auto_topology {
-        let quotas = Zones::from_iter(server.nodes()).quotas(wanted.iter().map(|(endpoint, _)| endpoint));
-        for (endpoint, _) in &mut published {
+        let quotas = Zones::from_iter(server.nodes()).quotas(stored.iter().map(|(endpoint, _)| endpoint));
+        for ((endpoint, _), _) in
+            published.iter_mut().zip(&stored).filter(|(own, copy)| own.0.conditions() == copy.0.conditions())
+        {
             let is_hinted = quotas.is_ok() && endpoint.is_ready() && !server.strips_hints;
             assert_eq!(endpoint.for_zones().len(), usize::from(is_hinted), "{endpoint:?}");
             let is_fit = |zone: &Name| {

@@ -208,8 +208,8 @@ impl Simulation {
     /// A policy costs only the addresses that it forbids. It may have come too late for some, which then stay.
     fn check_all_but_the_forbidden(&self) {
         let (mut server, forbids) = (self.world.server.clone(), &self.world.server.forbids);
-        // A drain's rule of half counts the forbidden ones too, or each retry would turn it over.
-        let is_draining = server.nodes().any(|node| node.drain.is_some());
+        // A floor counts the forbidden ones among the Pods, and not among the published.
+        let is_draining = model::has_diversions(&server);
         if is_draining || self.world.endpoints().iter().any(|endpoint| forbids.contains(endpoint.address())) {
             return;
         }
@@ -280,9 +280,11 @@ fn without_faults_every_change_is_followed_exactly() {
         let Simulation { mut world, mut rng, .. } = Simulation::new(seed);
         for _ in 0..40 {
             chaos::change(&mut world.server, &mut rng);
-            // Bounded hints follow a change of demand within a minute.
+            // Bounded hints follow a change of demand, and a drain resumes, within a minute.
             world.run_for(ms(2400));
-            if world.server.services().any(|service| service.max_zone_overload().is_some()) {
+            if model::has_diversions(&world.server)
+                || world.server.services().any(|service| service.max_zone_overload().is_some())
+            {
                 world.run_for(ms(60_000));
             }
             if world.server.services().all(|service| !service.deleting) {

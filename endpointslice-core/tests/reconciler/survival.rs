@@ -28,6 +28,10 @@ fn has_ready(slice: &Slice, endpoint: &Endpoint) -> bool {
 pub fn check(server: &Server, config: &Config, request: &Request) {
     let Action::Write(write) = request.action() else { return };
     let Some(service) = server.services().find(|it| it.uid == request.set().owner) else { return };
+    // Which endpoints a diversion takes depends on the past. `drains.rs` holds those to their floors.
+    if model::has_diversions(server) {
+        return;
+    }
     let family = write.slice.address_type;
     let mut healthy = model::wanted(server, service, family);
     healthy.retain(|(endpoint, _)| endpoint.is_ready());

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use endpointslice_core::cluster::{Node, Pod, Service};
 use endpointslice_core::reconciler::{Action, Config, Finding, Object, Outcome, Reconciler, Request};
+use endpointslice_core::traffic::DrainList;
 use endpointslice_core::{Endpoint, Slice, Write};
 
 use crate::objects::{node, pod, service, with};
@@ -24,6 +25,7 @@ pub struct World {
     /// How far each watch has got in the server's log.
     pub cursors: [usize; 4],
     pub findings: Vec<Finding>,
+    drains: DrainList,
 }
 
 /// Settings under which every change is due at once, slices are filled, and one request is out at a time.
@@ -60,6 +62,7 @@ impl World {
             now,
             cursors: [0; 4],
             findings: Vec::new(),
+            drains: DrainList::default(),
         };
         world.restart();
         world
@@ -89,7 +92,13 @@ impl World {
     pub fn restart(&mut self) {
         self.config.seed += 1;
         self.reconciler = Reconciler::new(self.config.clone(), self.now).unwrap();
+        self.reconciler.handle_drains(self.now, &self.drains);
         (0..4).for_each(|kind| self.relist(kind));
+    }
+
+    pub fn drain(&mut self, list: DrainList) {
+        self.reconciler.handle_drains(self.now, &list);
+        self.drains = list;
     }
 
     pub fn relist(&mut self, kind: usize) {

@@ -7,6 +7,7 @@ use clap::{Arg, ArgAction, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::program::telemetry::Probe;
+use crate::program::tools::drain::{Drain, Drained, Undrain};
 use crate::program::tools::inspect::{Explain, Plan, Zones};
 use crate::program::tools::transfer::{Adopt, Scope, Transfer, Uninstall};
 
@@ -21,6 +22,12 @@ pub enum Command {
     Explain(Explain),
     /// Compare how much traffic crosses zones and how hot Pods run, now and under other hints
     Zones(Zones),
+    /// Move new traffic off a zone or a Node. Exits 0 when the slices say so, 1 if some do not in time, 2 on an error
+    Drain(Drain),
+    /// End a drain. It exits as drain does
+    Undrain(Undrain),
+    /// List the drained, dead and leaving places, and how far each has got
+    Drained(Drained),
     /// Take Services over from kube-controller-manager. Exits 0 when done, 1 if one is not in order afterwards, 2 on an error
     Adopt(Adopt),
     /// Give Services back to kube-controller-manager. It exits as adopt does
@@ -77,9 +84,9 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "DURATION", default_value = "0", help_heading = "Connection")]
     pub request_timeout: String,
 
-    /// all, in place of kube-controller-manager's controller, or annotated, beside it
-    #[arg(long, global = true, value_name = "WHICH", default_value = "all", help_heading = "Slices")]
-    pub services: String,
+    /// all, in place of kube-controller-manager's controller, or annotated, beside it [default: all; for subcommands, what the Lease says]
+    #[arg(long, global = true, value_name = "WHICH", help_heading = "Slices")]
+    pub services: Option<String>,
     /// The most endpoints in a slice, from 1 to 1000
     #[arg(long, global = true, value_name = "N", default_value = "100", help_heading = "Slices")]
     pub max_endpoints_per_slice: String,
@@ -105,6 +112,22 @@ pub struct Flags {
     /// The namespaces whose Pods a Service of another namespace may name as its clients, with commas between
     #[arg(long, value_name = "NAMES", default_value = "", help_heading = "Slices")]
     pub client_namespaces: String,
+
+    /// The keys of the taints that say that a Node is about to go, with commas between
+    #[arg(
+        long,
+        global = true,
+        value_name = "KEYS",
+        default_value = "aws-node-termination-handler/spot-itn",
+        help_heading = "Traffic"
+    )]
+    pub drain_taints: String,
+    /// How often to open a connection to each Node, to notice its death within seconds, from 200ms to 1m. 0 turns that off
+    #[arg(long, value_name = "DURATION", default_value = "0", help_heading = "Traffic")]
+    pub node_probe_period: String,
+    /// The TCP port to try. Nothing should listen on it
+    #[arg(long, value_name = "N", default_value = "9", help_heading = "Traffic")]
+    pub node_probe_port: String,
 
     /// How many writes may be in flight, from 1 to 50
     #[arg(long, value_name = "N", default_value = "5", help_heading = "Writing")]
@@ -146,7 +169,7 @@ pub struct Flags {
     /// The time between tries to take or renew the Lease
     #[arg(long, value_name = "DURATION", default_value = "2s", help_heading = "Leader election")]
     pub leader_elect_retry_period: String,
-    /// The Lease's namespace
+    /// The namespace of the Lease, and of the list of drains
     #[arg(long, value_name = "NAME", default_value = "kube-system", help_heading = "Leader election")]
     pub leader_elect_resource_namespace: String,
     /// The Lease's name

@@ -19,6 +19,7 @@ pub use settings::Settings;
 
 use crate::api::PROGRAM_NAME;
 use crate::program::connect::{Connection, Lookup};
+use crate::program::tools::drain::{Drain, Undrain};
 use crate::program::tools::inspect::{Explain, Plan, Zones};
 use crate::program::tools::terminal;
 use crate::program::tools::transfer::{Adopt, Transfer};
@@ -90,6 +91,11 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
             if let Command::PrepareUninstall(uninstall) = &mut command {
                 uninstall.dry_run |= flags.dry_run;
             }
+            if let Command::Drain(Drain { dry_run, .. }) | Command::Undrain(Undrain { dry_run, .. }) =
+                &mut command
+            {
+                *dry_run |= flags.dry_run;
+            }
             Task::Command(settings, command)
         }
         None if is_plugin => {
@@ -123,8 +129,8 @@ fn pass_on_namespace(flags: &mut Flags) -> Result<(), clap::Error> {
             | Command::Release(Transfer { scope, .. })
             | Command::Adopted(scope),
         ) => (&mut scope.namespace, &mut scope.all_namespaces),
-        Some(Command::PrepareUninstall(_) | Command::Probe(_) | Command::Completion { .. }) | None => {
-            let message = "--namespace and --all-namespaces are for subcommands such as explain. The controller serves every namespace";
+        _ => {
+            let message = "--namespace and --all-namespaces are for subcommands such as explain. The controller and a drain concern every namespace";
             return Err(Flags::command().error(ErrorKind::ArgumentConflict, message));
         }
     };

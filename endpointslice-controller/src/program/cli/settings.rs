@@ -17,6 +17,7 @@ use crate::driver::{RateLimit, Unit};
 use crate::program::connect::{Connection, Lookup};
 use crate::program::duration;
 use crate::program::election::Election;
+use crate::program::formats::serving::Serving;
 use crate::program::telemetry::{Delegation, Listeners, LogFormat, Secure};
 
 /// Taking one of these would stop that component.
@@ -25,12 +26,20 @@ const FOREIGN_LEASES: [&str; 3] = ["kube-controller-manager", "kube-scheduler", 
 const RETRY_JITTER: f64 = 1.2;
 /// Below the 30 s after which a dry run takes slices to be late.
 const LONGEST_PASSIVE_DELAY: Duration = Duration::from_secs(20);
+const CORDON: &str = "node.kubernetes.io/unschedulable";
+const PROBE_PERIODS: RangeInclusive<Duration> = Duration::from_millis(200)..=Duration::from_secs(60);
 const AUDIT_PERIODS: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_hours(24);
 
 #[derive(Debug)]
 pub struct Settings {
     pub connection: Connection,
     pub reconciler: Config,
+    /// Whether `--services` was given, and so overrules what a Lease says.
+    pub names_services: bool,
+    /// That of the list of drains.
+    pub namespace: String,
+    /// The period and the port of the probes of Nodes.
+    pub node_probes: Option<(Duration, u16)>,
     pub workers: usize,
     pub rate_limit: Option<RateLimit>,
     pub strip_managed_fields: bool,
@@ -92,7 +101,11 @@ impl Settings {
             p.read("cache-audit-period", &flags.cache_audit_period, "a duration from 1s to 24h", |text| {
                 duration::parse(text).filter(|period| AUDIT_PERIODS.contains(period))
             });
-        let election = if flags.leader_elect && !flags.dry_run { election(flags, p) } else { None };
+        let node_probes = node_probes(flags, p);
+        reconciler.probes_nodes = node_probes.is_some();
+        let namespace = p.name("leader-elect-resource-namespace", &flags.leader_elect_resource_namespace);
+        let election =
+            if flags.leader_elect && !flags.dry_run { election(flags, &reconciler, p) } else { None };
         let listeners = listeners(flags, p);
         fixed_values(flags, p);
         let verbosity = p.read("v", &flags.verbosity, "a level from 0 up", within(0..));
@@ -102,6 +115,9 @@ impl Settings {
         let settings = Self {
             connection,
             reconciler,
+            names_services: flags.services.is_some(),
+            namespace: namespace.unwrap_or_default(),
+            node_probes,
             workers: workers.unwrap_or_default(),
             rate_limit,
             strip_managed_fields: flags.strip_managed_fields,
@@ -143,11 +159,16 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
             duration::parse(text).filter(|delay| *delay <= LONGEST_PASSIVE_DELAY)
         });
     config.passive_change_delay = delay.unwrap_or_default();
-    let services = p.read("services", &flags.services, "all or annotated", |text| match text {
-        "all" => Some(Services::All),
-        "annotated" => Some(Services::Annotated),
-        _ => None,
-    });
+    let services = p.read(
+        "services",
+        flags.services.as_deref().unwrap_or("all"),
+        "all or annotated",
+        |text| match text {
+            "all" => Some(Services::All),
+            "annotated" => Some(Services::Annotated),
+            _ => None,
+        },
+    );
     config.services = services.unwrap_or_default();
     config.client_namespaces = p.read(
         "client-namespaces",
@@ -158,10 +179,27 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
             names.map(|name| is_object_name(name).then(|| name.into())).collect()
         },
     );
+    let bound = "keys of taints, with commas between. A cordon can last for days, so it cannot be one";
+    let taints = p.read("drain-taints", &flags.drain_taints, bound, |text| {
+        let keys = text.split(',').map(str::trim).filter(|key| !key.is_empty());
+        let is_key =
+            |key: &str| key != CORDON && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+        keys.map(|key| is_key(key).then(|| key.into())).collect()
+    });
+    config.drain_taints = taints.unwrap_or_default();
     config.small_slices = flags.small_slices;
     config.pack_slices = flags.pack_slices;
     config.delete_orphaned = flags.delete_orphaned_slices;
     config
+}
+
+fn node_probes(flags: &Flags, p: &mut Problems) -> Option<(Duration, u16)> {
+    let period =
+        p.read("node-probe-period", &flags.node_probe_period, "0, or a duration from 200ms to 1m", |text| {
+            duration::parse(text).filter(|period| period.is_zero() || PROBE_PERIODS.contains(period))
+        });
+    let port = p.read("node-probe-port", &flags.node_probe_port, "from 1 to 65535", within(1..=u16::MAX));
+    period.filter(|period| !period.is_zero()).zip(port)
 }
 
 fn fixed_values(flags: &Flags, p: &mut Problems) {
@@ -262,7 +300,7 @@ fn connection(flags: &Flags, p: &mut Problems) -> Connection {
     }
 }
 
-fn election(flags: &Flags, p: &mut Problems) -> Option<Election> {
+fn election(flags: &Flags, config: &Config, p: &mut Problems) -> Option<Election> {
     let lease_duration =
         p.positive_duration("leader-elect-lease-duration", &flags.leader_elect_lease_duration);
     let renew_deadline =
@@ -280,14 +318,14 @@ fn election(flags: &Flags, p: &mut Problems) -> Option<Election> {
         let bound = format!("over {RETRY_JITTER} times --leader-elect-retry-period ({retry:?})");
         renew_must_be(bound, renew > retry.mul_f64(RETRY_JITTER));
     }
-    let namespace = p.name("leader-elect-resource-namespace", &flags.leader_elect_resource_namespace);
     let name = p.name("leader-elect-resource-name", &flags.leader_elect_resource_name)?;
     let bound = "a Lease of our own, since taking another component's would stop it";
     p.read("leader-elect-resource-name", &name, bound, |name| {
         (!FOREIGN_LEASES.contains(&name)).then_some(())
     });
     Some(Election {
-        namespace: namespace?,
+        namespace: flags.leader_elect_resource_namespace.clone(),
+        serving: Serving::of(config),
         name,
         managed_by: flags.controller_name.clone(),
         lease_duration: lease_duration?,

@@ -13,6 +13,7 @@ use super::settings::Election;
 use crate::api::{Api, Call, Error, JsonCollection, Verb, within};
 use crate::driver::Versions;
 use crate::program::formats::lease::{self, HandOver, holder};
+use crate::program::formats::serving::Serving;
 
 pub const RESOURCE: &str = "leases";
 
@@ -22,6 +23,7 @@ pub struct LeaseClient {
     name: String,
     duration_seconds: i32,
     managed_by: String,
+    serving: Serving,
     call_limit: Duration,
     /// Unique to this process: one that restarts on the same host must not take itself for the holder.
     pub identity: String,
@@ -35,6 +37,7 @@ impl LeaseClient {
             name: settings.name.clone(),
             duration_seconds: settings.lease_duration.as_secs_f64().ceil() as i32,
             managed_by: settings.managed_by.clone(),
+            serving: settings.serving.clone(),
             call_limit: settings.call_limit(),
             identity: format!(
                 "{}_{:016x}",
@@ -76,7 +79,7 @@ impl LeaseClient {
         let hand_over =
             if is_new_term { HandOver::Wanted } else { lease::hand_over(&lease).unwrap_or(HandOver::Wanted) };
         lease::set_hand_over(&mut lease, wants_relief.then_some(hand_over));
-        lease::announce(&mut lease, &self.identity, &self.managed_by);
+        lease::announce(&mut lease, &self.identity, &self.managed_by, &self.serving);
         let spec = lease.spec.get_or_insert_default();
         if is_new_term {
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));

@@ -1,10 +1,13 @@
 use std::time::Duration;
 
+use crate::program::formats::serving::Serving;
+
 #[derive(Clone, Debug)]
 pub struct Election {
     pub namespace: String,
     pub name: String,
     pub managed_by: String,
+    pub serving: Serving,
     pub lease_duration: Duration,
     pub renew_deadline: Duration,
     pub retry_period: Duration,

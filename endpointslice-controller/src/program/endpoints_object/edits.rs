@@ -39,7 +39,9 @@ pub async fn watch(api: Api, edits: mpsc::UnboundedSender<Edit>) {
 /// Follows one watch from `version`, or from the start if that is empty.
 async fn follow(api: &Api, version: &mut String, edits: &mpsc::UnboundedSender<Edit>) -> Result<(), Error> {
     let selector = format!("{MANAGED_BY_LABEL}={OUR_VALUE}");
-    let mut events = JsonCollection::of::<Endpoints>(None).watch_metadata(api, &selector, version).await?;
+    let mut events = JsonCollection::of::<Endpoints>(None)
+        .watch_metadata(api, ("labelSelector", &selector), version)
+        .await?;
     if version.is_empty() {
         edits.send(Edit::Missed).ok();
     }

@@ -9,10 +9,11 @@ use endpointslice_core::reconciler::{
 };
 use tokio::sync::mpsc;
 
+use super::command::Command;
 use super::dry_run::DryRun;
 use crate::driver::{Done, Input, Machine};
 use crate::program::endpoints_object::{Ask, Cue, Wanted, Warning};
-use crate::program::telemetry::{Metrics, Query, Reason, Reporter};
+use crate::program::telemetry::{Metrics, Reason, Reporter};
 
 pub struct Controller {
     reconciler: Reconciler,
@@ -23,24 +24,6 @@ pub struct Controller {
     listed: Vec<Kind>,
     leading: bool,
     blind: bool,
-}
-
-/// What the program's other tasks ask of it.
-pub enum Command {
-    Probe(Query),
-    Keeper(Ask),
-}
-
-impl From<Query> for Command {
-    fn from(query: Query) -> Self {
-        Self::Probe(query)
-    }
-}
-
-impl From<Ask> for Command {
-    fn from(ask: Ask) -> Self {
-        Self::Keeper(ask)
-    }
 }
 
 impl Controller {
@@ -119,7 +102,7 @@ impl Machine for Controller {
 
     fn handle_command(&mut self, now: Instant, command: Command) {
         match command {
-            Command::Probe(query) => {
+            Command::Query(query) => {
                 if query.wants_figures {
                     self.metrics.set_figures(&self.reconciler.figures(now), self.leading);
                 }
@@ -131,6 +114,13 @@ impl Machine for Controller {
                 query.readiness.send(readiness).ok();
             }
             Command::Keeper(ask) => self.answer(now, ask),
+            Command::Drains(list) => {
+                self.metrics.set_drains_unreadable(list.is_incomplete);
+                self.reconciler.handle_drains(now, &list);
+            }
+            Command::NextProbes(reply) => drop(reply.send(self.reconciler.probes())),
+            Command::Answers(answers) => self.reconciler.handle_answers(now, &answers),
+            Command::NodeLease(node, renewed) => self.reconciler.handle_node_lease(now, &node, renewed),
         }
     }
 
@@ -149,6 +139,7 @@ impl Machine for Controller {
         self.leading = leading;
         self.cue(Cue::Leading(leading));
         if leading {
+            self.reconciler.handle_elected(Instant::now());
             self.reporter.take_over();
         } else {
             self.reporter.stand_by();
@@ -187,6 +178,9 @@ impl Machine for Controller {
                 Signal::EndpointsChanged(_) if !self.leading => {}
                 Signal::EndpointsChanged(priority) => self.cue(Cue::EndpointsChanged { service, priority }),
             }
+        }
+        while let Some(announcement) = self.reconciler.poll_announcement() {
+            self.reporter.announce(announcement);
         }
         while let Some(notice) = self.reconciler.poll_notice() {
             match notice.finding {

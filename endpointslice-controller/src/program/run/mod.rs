@@ -1,7 +1,10 @@
 //! Runs the controller: starts its tasks, and ends when one of them does.
 
+mod command;
 mod controller;
+mod drains;
 mod dry_run;
+mod prober;
 mod server_version;
 
 use std::pin::pin;
@@ -11,6 +14,7 @@ use std::time::Instant;
 
 use anyhow::{Context, anyhow};
 use endpointslice_core::reconciler::Reconciler;
+use endpointslice_core::traffic::DrainList;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -88,17 +92,20 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
     };
     tasks.spawn(Keeper::new(api.clone(), keeping, command_sender.clone(), leadership.subscribe()).run(cues));
 
+    if settings.dry_run.is_none() {
+        tasks.spawn(drains::follow(api.clone(), settings.namespace.clone(), command_sender.clone()));
+    }
+    if let Some(probes) = settings.node_probes {
+        tasks.spawn(prober::run(api.clone(), probes, command_sender.clone()));
+    }
+
     let mut config = settings.reconciler.clone();
     config.seed = fastrand::u64(..);
     let dry_run = settings.dry_run.map(|settle_time| DryRun::new(settle_time, Instant::now()));
-    let reporter = Reporter::new(api.clone(), metrics.clone(), events);
-    let controller = Controller::new(
-        Reconciler::new(config, Instant::now())?,
-        dry_run,
-        reporter,
-        metrics.clone(),
-        cue_sender,
-    );
+    let reporter = Reporter::new(api.clone(), metrics.clone(), events, &settings.namespace);
+    let mut reconciler = Reconciler::new(config, Instant::now())?;
+    reconciler.handle_drains(Instant::now(), &DrainList::unknown());
+    let controller = Controller::new(reconciler, dry_run, reporter, metrics.clone(), cue_sender);
     let driving = driver::Settings {
         managed_by: settings.reconciler.managed_by.clone(),
         namespace: None,

@@ -1,4 +1,4 @@
-//! The metrics that name the worst few Services. Their number of series has a bound, whatever the cluster's size.
+//! The metrics that name Services: the worst few, whatever the cluster's size, and those that ask for a bound.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -41,6 +41,7 @@ pub struct ByService {
     left_out: GaugeVec,
     problem: GaugeVec,
     differing: GaugeVec,
+    crossing: GaugeVec,
     rates: Mutex<HashMap<Key, Rates>>,
 }
 
@@ -90,6 +91,10 @@ impl ByService {
             )?,
             problem: labelled("problem", "1 for the first Services that have each problem.", &["problem"])?,
             differing: gauges("differing", "1 for the first Services that a dry run reports.")?,
+            crossing: gauges(
+                "expected_crossing_ratio",
+                "For each bounded Service, the part of its traffic that is expected to cross zones.",
+            )?,
             rates: Mutex::default(),
             registry,
         })
@@ -120,6 +125,12 @@ impl ByService {
             &self.left_out,
             figures.left_out.iter().map(|(service, pods)| (key(service), *pods as f64)),
         );
+        self.crossing.reset();
+        for (service, thousandths) in &figures.crossing {
+            self.crossing
+                .with_label_values(&[&service.namespace, &service.name])
+                .set(f64::from(*thousandths) / 1000.0);
+        }
         let mut problems =
             Vec::from_iter(figures.problems.iter().map(|(service, problem)| (*problem, key(service))));
         problems.sort();

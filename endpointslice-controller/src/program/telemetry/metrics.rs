@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use endpointslice_core::reconciler::{Figures, Problem, ServiceRef};
-use endpointslice_core::{Effect, Verb};
+use endpointslice_core::{Effect, Verb, traffic};
 use http::StatusCode;
 use prometheus::core::Collector;
 use prometheus::{
@@ -24,6 +24,11 @@ pub struct Metrics {
     pods_left_out: IntGauge,
     drained_nodes: IntGauge,
     refused_drains: IntGauge,
+    missed_by_drain: IntGaugeVec,
+    drains_unreadable: IntGauge,
+    diversions: IntGaugeVec,
+    diversions_begun: IntCounterVec,
+    probed_nodes: IntGaugeVec,
     changes: IntCounterVec,
     written_bytes: IntCounter,
     change_delay: HistogramVec,
@@ -105,7 +110,27 @@ impl Metrics {
                 "pods_left_out",
                 "Selected Pods that have an address and cannot be published.",
             )?,
-            drained_nodes: gauge("drained_nodes", "Nodes that a taint drains, their own or their zone's.")?,
+            drained_nodes: gauge("drained_nodes", "Nodes that are drained, alone or with their zones.")?,
+            missed_by_drain: gauges(
+                "drain_missed_services",
+                "For each drain, the Services that still send traffic there.",
+                "place",
+            )?,
+            drains_unreadable: gauge(
+                "drains_unreadable",
+                "1 while the list of drains cannot be read in full.",
+            )?,
+            diversions: gauges("diversions", "Zones and Nodes that traffic should leave.", "reason")?,
+            diversions_begun: counters(
+                "diversions_total",
+                "Times that the leader has begun to move traffic off a place.",
+                &["reason"],
+            )?,
+            probed_nodes: gauges(
+                "probed_nodes",
+                "Nodes that are probed, by whether they have ever answered.",
+                "answered",
+            )?,
             refused_drains: gauge(
                 "refused_drains",
                 "Services that keep endpoints on drained Nodes, since too few would remain.",
@@ -191,6 +216,7 @@ impl Metrics {
 
     /// A standby's backlog is the leader's business, so it reports none.
     pub fn set_figures(&self, figures: &Figures, leading: bool) {
+        self.set_diversions(figures);
         self.leader.set(leading.into());
         self.endpoints_desired.set(figures.endpoints as i64);
         self.slices.set(figures.slices as i64);
@@ -208,6 +234,29 @@ impl Metrics {
         for (value, count) in &figures.services_by_distribution {
             self.by_distribution.with_label_values(&[value]).set(*count as i64);
         }
+    }
+
+    fn set_diversions(&self, figures: &Figures) {
+        self.diversions.reset();
+        self.missed_by_drain.reset();
+        for (diversion, missed) in &figures.diversions {
+            self.diversions.with_label_values(&[format!("{:?}", diversion.reason)]).inc();
+            if diversion.reason.is_drain() {
+                self.missed_by_drain.with_label_values(&[diversion.place.to_string()]).set(*missed as i64);
+            }
+        }
+        if let Some((probed, covered)) = figures.probed_nodes {
+            self.probed_nodes.with_label_values(&["true"]).set(covered as i64);
+            self.probed_nodes.with_label_values(&["false"]).set(probed.saturating_sub(covered) as i64);
+        }
+    }
+
+    pub fn count_diversion(&self, reason: traffic::Reason) {
+        self.diversions_begun.with_label_values(&[format!("{reason:?}")]).inc();
+    }
+
+    pub fn set_drains_unreadable(&self, is_unreadable: bool) {
+        self.drains_unreadable.set(is_unreadable.into());
     }
 
     pub fn set_watch_up(&self, resource: &str, up: bool) {

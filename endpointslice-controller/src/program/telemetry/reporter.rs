@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use endpointslice_core::Write;
-use endpointslice_core::cluster::Selector;
+use endpointslice_core::cluster::{Place, Selector};
 use endpointslice_core::publisher::Finding as SlicesFinding;
 use endpointslice_core::reconciler::{Action, Finding, Notice, Outcome, Request, ServiceRef};
+use endpointslice_core::traffic::{self, Announcement};
 
 use super::Metrics;
-use super::events::{Events, Reason};
+use super::events::{Events, Reason, Subject};
 use super::summary::{Summary, some_of};
 use crate::api::{self, Api, RetryLog};
 
@@ -22,19 +23,27 @@ const RIVAL_WINDOW: Duration = Duration::from_secs(60);
 const HELD_FOR: Duration = Duration::from_secs(60);
 const HELD_CAPACITY: usize = 1024;
 
+enum Held {
+    Notice(Notice),
+    Announcement(Announcement),
+}
+
 pub struct Reporter {
     api: Api,
     metrics: Arc<Metrics>,
     events: Events,
     /// `None` once we lead.
-    held: Option<VecDeque<(Instant, Notice)>>,
+    held: Option<VecDeque<(Instant, Held)>>,
+    /// It gets the events about zones.
+    drain_list: Subject,
     foreign_edits: (Instant, usize),
     retry_log: RetryLog,
 }
 
 impl Reporter {
-    pub fn new(api: Api, metrics: Arc<Metrics>, events: Events) -> Self {
+    pub fn new(api: Api, metrics: Arc<Metrics>, events: Events, namespace: &str) -> Self {
         Self {
+            drain_list: Subject::drain_list(namespace),
             api,
             metrics,
             events,
@@ -47,8 +56,11 @@ impl Reporter {
     /// From now on this process speaks for the slices.
     pub fn take_over(&mut self) {
         let held = self.held.take().into_iter().flatten();
-        for (_, notice) in held.filter(|(at, _)| at.elapsed() < HELD_FOR) {
-            self.publish(notice);
+        for (_, item) in held.filter(|(at, _)| at.elapsed() < HELD_FOR) {
+            match item {
+                Held::Notice(notice) => self.publish(notice),
+                Held::Announcement(announcement) => self.publish_announcement(&announcement),
+            }
         }
     }
 
@@ -77,13 +89,45 @@ impl Reporter {
             None => self.publish(notice),
             // To a standby, that is the leader at work.
             Some(_) if matches!(notice.finding, Finding::Slices(SlicesFinding::ForeignEdit(_))) => {}
-            Some(held) => {
-                if held.len() == HELD_CAPACITY {
-                    held.pop_front();
-                }
-                held.push_back((Instant::now(), notice));
-            }
+            Some(_) => self.hold(Held::Notice(notice)),
         }
+    }
+
+    fn hold(&mut self, item: Held) {
+        let held = self.held.get_or_insert_default();
+        if held.len() == HELD_CAPACITY {
+            held.pop_front();
+        }
+        held.push_back((Instant::now(), item));
+    }
+
+    pub fn announce(&mut self, announcement: Announcement) {
+        match self.held {
+            None => self.publish_announcement(&announcement),
+            Some(_) => self.hold(Held::Announcement(announcement)),
+        }
+    }
+
+    fn publish_announcement(&mut self, Announcement { diversion, has_begun }: &Announcement) {
+        let reason = match diversion.reason {
+            _ if !has_begun => Reason::TrafficRestored,
+            traffic::Reason::Dead => Reason::NodeDead,
+            traffic::Reason::Silent => Reason::NodeSilent,
+            traffic::Reason::Leaving => Reason::NodeLeaving,
+            _ => Reason::Drained,
+        };
+        let detail = if *has_begun {
+            self.metrics.count_diversion(diversion.reason);
+            format!("Traffic is moved away, because {diversion}")
+        } else {
+            format!("It is no longer so that {diversion}")
+        };
+        tracing::info!(place = %diversion.place, detail, "{reason:?}");
+        let subject = match &diversion.place {
+            Place::Node(name) => Subject::node(name),
+            Place::Zone(_) => self.drain_list.clone(),
+        };
+        self.events.record(subject, reason, &detail);
     }
 
     fn publish(&mut self, Notice { service, finding, .. }: Notice) {
@@ -103,9 +147,19 @@ impl Reporter {
                 let message = format!("trafficDistribution {value:?} is unknown and gives no hints");
                 self.events.record(&service, Reason::UnknownTrafficDistribution, &message);
             }
-            Finding::DrainRefused => {
-                let message = "The endpoints on drained Nodes keep their traffic, because fewer than half of the ready ones would remain";
-                self.event(&service, Reason::DrainRefused, message);
+            Finding::DrainRefused(diversion, shortfall) => {
+                self.event(
+                    &service,
+                    Reason::DrainRefused,
+                    &format!("Although {diversion}, its endpoints keep their traffic, because {shortfall}"),
+                );
+            }
+            Finding::DrainResumed(diversion) => {
+                self.event(
+                    &service,
+                    Reason::DrainResumed,
+                    &format!("Enough endpoints remain now, and {diversion}, so its traffic is moved away"),
+                );
             }
             Finding::InvalidSelector(_)
             | Finding::AnnotationLost
@@ -149,7 +203,7 @@ impl Reporter {
     /// Records an event, and logs it under the same rate limit.
     fn event(&mut self, service: &ServiceRef, reason: Reason, detail: &str) {
         match (self.events.record(service, reason, detail), reason) {
-            (true, Reason::TopologyAwareHintsEnabled) => {
+            (true, _) if reason.is_normal() => {
                 tracing::info!(service = %service, detail, "{reason:?}")
             }
             (true, _) => tracing::warn!(service = %service, detail, "{reason:?}"),

@@ -1,5 +1,6 @@
 //! What a person runs. None of it is part of the running controller.
 
+pub mod drain;
 pub mod inspect;
 mod selector_readers;
 pub mod settings;

@@ -72,8 +72,10 @@ impl Contents {
     /// Whether a stored copy may stand for the desired endpoint.
     pub(super) fn is_current(&self, copy: &Endpoint, desired: &Endpoint) -> bool {
         match &self.shared_hints {
-            Some(hints) => copy.equals_but_for_hints(desired) && hints.accepts_hints(copy),
-            None => copy == desired,
+            Some(hints) if desired.is_ready() => {
+                copy.equals_but_for_hints(desired) && hints.accepts_hints(copy)
+            }
+            _ => copy == desired,
         }
     }
 

@@ -522,6 +522,12 @@ impl SetState {
 
     // Questions
 
+    pub(crate) fn is_stuck(&self) -> bool {
+        self.mode == Mode::Ending
+            || self.packer.held_since().is_some()
+            || self.work.as_ref().is_some_and(|work| work.recovery.has_refusals())
+    }
+
     /// The oldest change that is not yet written. Nothing waits for the creates in a namespace that is going.
     pub(crate) fn waiting_since(&self) -> Option<Tick> {
         let work = self.work.as_ref().filter(|work| !work.recovery.lacks_namespace())?;

@@ -11,7 +11,7 @@ use super::{settle, subjects};
 use crate::program::formats::differences;
 use crate::program::tools::inspect::Plan;
 use crate::program::tools::settings::Settings;
-use crate::program::tools::source::{self, Key, Writes};
+use crate::program::tools::source::{self, Foresight, Key, Whose, Writes};
 use crate::program::tools::terminal::{self, ERROR_STATUS, Output, Report, Tone, count};
 
 pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCode> {
@@ -23,9 +23,9 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
     for note in &snapshot.notes {
         terminal::remark("note", note);
     }
-    let (writes, notices) = snapshot.preview(&settings.reconciler)?;
+    let Foresight { writes, notices, config, .. } = Foresight::new(&snapshot, settings, Whose::Ours)?;
     let writes =
-        settle::lasting(&snapshot, writes, &settings.reconciler, arguments.source.settle_time).await?;
+        settle::lasting(&snapshot, writes, (settings, Whose::Ours), arguments.source.settle_time).await?;
     let mut status = u8::from(!writes.is_empty());
     for notice in notices {
         let text = match notice.finding {
@@ -63,8 +63,8 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
                 format!("trafficDistribution {value:?} is unknown and gives no hints")
             }
             Finding::InvalidZoneSettings(error) => format!("it gets no bounded hints, because {error}"),
-            Finding::DrainRefused => {
-                "it is not drained, because fewer than half of its ready Pods would remain".into()
+            Finding::DrainRefused(diversion, shortfall) => {
+                format!("{diversion}, but keeps its traffic, because {shortfall}")
             }
             _ => continue,
         };
@@ -76,9 +76,7 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
             terminal::remark("warning", &format!("{name}: {text}"));
         }
     }
-    snapshot
-        .services
-        .retain(|service| settings.reconciler.services == Services::All || service.is_annotated());
+    snapshot.services.retain(|service| config.services == Services::All || service.is_annotated());
     match arguments.output {
         Output::Text => text(&writes, snapshot.services.len()).print()?,
         format => terminal::print_document(&document(&writes), format)?,

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use endpointslice_core::reconciler::Config;
-
 use crate::program::formats::differences::Differences;
-use crate::program::tools::source::{Key, Snapshot, Writes, key_of, live};
+use crate::program::tools::settings::Settings;
+use crate::program::tools::source::{Foresight, Key, Snapshot, Whose, Writes, key_of, live};
 
 /// A Pod that flaps shows the same difference by chance now and then, but not this often in a row.
 const LOOKS: u32 = 10;
@@ -17,7 +16,7 @@ const FEWEST_LOOKS: u32 = 2;
 pub async fn lasting(
     snapshot: &Snapshot,
     mut writes: Writes,
-    config: &Config,
+    (settings, whose): (&Settings, Whose),
     time: Duration,
 ) -> anyhow::Result<Writes> {
     let (Some(session), false) = (&snapshot.session, time.is_zero()) else { return Ok(writes) };
@@ -36,8 +35,8 @@ pub async fn lasting(
         let is_last = look >= FEWEST_LOOKS && started.elapsed() >= time;
         let mut later = live::read_over(session, namespace).await?;
         later.services.retain(|it| open.contains_key(&key_of(it)));
-        later.upstreams.clone_from(&snapshot.upstreams);
-        let needed = later.preview(config)?.0;
+        later.installation.clone_from(&snapshot.installation);
+        let needed = Foresight::new(&later, settings, whose)?.writes;
         open.retain(|key, differences| {
             differences.note(Instant::now(), needed.get(key).into_iter().flatten());
             !differences.since(started).is_empty()

@@ -8,7 +8,7 @@ use endpointslice_core::Name;
 use endpointslice_core::reconciler::Kind;
 use k8s_openapi::api::core::v1::Namespace;
 
-use super::{Snapshot, key_of};
+use super::{Installation, Snapshot, key_of};
 use crate::api::{self, Api, Collection, JsonCollection, Lister, Transport, Verb, is_object_name};
 use crate::program::connect::{Pings, Session};
 use crate::program::formats::endpoints_object;
@@ -18,10 +18,10 @@ use crate::program::tools::source::Source;
 pub async fn read(settings: &Settings, source: &Source) -> anyhow::Result<Snapshot> {
     let session = Session::new(&settings.connection, Pings::default(), None).await?;
     if source.all_namespaces {
-        return read_over(&session, None).await;
+        return read_installed(&session, settings, None).await;
     }
     let namespace = source.namespace.clone().unwrap_or_else(|| session.default_namespace());
-    let snapshot = read_over(&session, Some(namespace.clone())).await?;
+    let snapshot = read_installed(&session, settings, Some(namespace.clone())).await?;
     if snapshot.services.is_empty() {
         expect_namespace(&Api::new(session), &namespace).await?;
     }
@@ -51,6 +51,24 @@ pub async fn add_pods(snapshot: &mut Snapshot, namespaces: BTreeSet<Name>) -> an
         snapshot.sort();
     }
     Ok(())
+}
+
+pub async fn read_nodes(api: &Api) -> anyhow::Result<Snapshot> {
+    let mut snapshot = Snapshot::default();
+    list(api, &Collection::new(Kind::Node, None), &mut snapshot).await.context("cannot list Nodes")?;
+    Ok(snapshot)
+}
+
+/// As [`read_over`], with what there is of a running controller.
+pub async fn read_installed(
+    session: &Arc<Session>,
+    settings: &Settings,
+    namespace: Option<String>,
+) -> anyhow::Result<Snapshot> {
+    let mut snapshot = read_over(session, namespace).await?;
+    snapshot.installation =
+        Installation::read(&Api::new(session.clone()), &settings.reconciler.managed_by, None).await;
+    Ok(snapshot)
 }
 
 /// Reads one namespace, or all.

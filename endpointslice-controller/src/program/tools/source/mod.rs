@@ -5,6 +5,8 @@ mod arguments;
 pub mod details;
 mod documents;
 mod files;
+mod foresight;
+mod installation;
 pub mod live;
 mod objects;
 mod pod_index;
@@ -17,6 +19,8 @@ use anyhow::ensure;
 use crate::api::is_object_name;
 use crate::program::tools::settings::Settings;
 pub use arguments::Source;
+pub use foresight::{Foresight, Whose};
+pub use installation::Installation;
 pub use snapshot::{Key, Snapshot, Writes, key_of, writes_of};
 
 pub async fn read(settings: &Settings, source: &Source) -> anyhow::Result<Snapshot> {

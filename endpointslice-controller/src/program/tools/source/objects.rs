@@ -13,6 +13,8 @@ use super::details::{Policy, Workload};
 use super::documents::Document;
 use super::tree::{KINDS, typed};
 use super::trim::{HELM_HOOK, trim};
+use crate::program::formats::drains::{self, Drains};
+use crate::program::formats::lease;
 
 /// The kind and API version that a typed list gives to items without their own.
 #[derive(Clone, Copy, Default)]
@@ -172,6 +174,14 @@ impl Reader {
                 if let Ok(event) = typed(object) {
                     details.warnings.add(event);
                 }
+            }
+            "Lease" if object["metadata"]["labels"].get(lease::MANAGED_BY).is_some() => {
+                self.found.installation.leases.get_or_insert_default().extend(typed(object));
+            }
+            "ConfigMap" if object["metadata"]["name"] == drains::NAME => {
+                let read = typed(object).map(|map| Drains::of(Some(&map)));
+                self.found.installation.drains =
+                    Some(read.unwrap_or_else(|error| Drains::unreadable(error.to_string())));
             }
             "NetworkPolicy" => details.policies.extend(typed(object).into_iter().flat_map(Policy::all_of)),
             _ => details.workloads.extend(Workload::of(kind, &object)),

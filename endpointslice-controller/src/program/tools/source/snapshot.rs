@@ -2,13 +2,13 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
 
-use endpointslice_core::cluster::{Drain, Node, Pod, Selector, Service};
-use endpointslice_core::reconciler::{Config, Kind, Notice, Object, Reconciler, ServiceRef};
-use endpointslice_core::{Conditions, Endpoint, Name, Slice, Verb, Write};
+use endpointslice_core::cluster::{Node, Pod, Selector, Service};
+use endpointslice_core::reconciler::Object;
+use endpointslice_core::{Endpoint, Name, Slice, Verb, Write};
 
 use super::details::Details;
+use super::installation::Installation;
 use super::pod_index::PodIndex;
 use crate::program::connect::Session;
 use crate::program::formats::endpoints_object::is_mirror;
@@ -45,8 +45,7 @@ pub struct Snapshot {
     pub nodes_unknown: bool,
     /// The files hold none.
     pub slices_unknown: bool,
-    /// The Services whose slices follow kube-controller-manager's rules, which know no bound and no drain.
-    pub upstreams: BTreeSet<Key>,
+    pub installation: Installation,
     /// The Services that have lost their selector annotation, by the sign of their Endpoints objects.
     pub lost: BTreeSet<Key>,
     /// What could not be checked.
@@ -54,7 +53,6 @@ pub struct Snapshot {
     /// The namespaces of clients whose Pods are not known.
     unread: BTreeSet<Name>,
     pod_index: OnceCell<PodIndex>,
-    drained_zones: OnceCell<BTreeSet<Name>>,
 }
 
 impl Snapshot {
@@ -76,7 +74,7 @@ impl Snapshot {
         }
     }
 
-    /// Without Nodes every Pod would be left out, and every published zone and drain would count as wrong.
+    /// Without Nodes every Pod would be left out, and every published zone would count as wrong.
     pub(super) fn stand_in_for_nodes(&mut self, cause: &str) {
         let names = self.pods.iter().flat_map(|pod| &pod.node);
         let mut nodes: BTreeMap<Name, Node> = names.map(|name| (name.clone(), Node::new(name))).collect();
@@ -84,10 +82,6 @@ impl Snapshot {
             for endpoint in &slice.endpoints {
                 let Some(node) = endpoint.node().and_then(|name| nodes.get_mut(name)) else { continue };
                 node.zone = node.zone.take().or_else(|| endpoint.zone().cloned());
-                let is_staying = self.pod_behind(slice, endpoint).is_some_and(|pod| !pod.deleting);
-                if is_staying && endpoint.conditions() == Conditions::DRAINING {
-                    node.drain = Some(Drain::Node);
-                }
             }
         }
         self.nodes = nodes;
@@ -175,15 +169,6 @@ impl Snapshot {
         self.nodes.get(pod.node.as_ref()?)
     }
 
-    pub fn is_on_drained_node(&self, pod: &Pod) -> bool {
-        let zones = self
-            .drained_zones
-            .get_or_init(|| self.nodes.values().filter_map(Node::drained_zone).cloned().collect());
-        self.node_of(pod).is_some_and(|node| {
-            node.drain.is_some() || node.zone.as_ref().is_some_and(|it| zones.contains(it))
-        })
-    }
-
     /// The slices that carry the Service's name, whoever manages them.
     pub fn slices_of(&self, service: &Service) -> &[Slice] {
         let own = (&service.namespace, Some(&service.name));
@@ -215,77 +200,6 @@ impl Snapshot {
                 count(slice.endpoints.len(), "endpoint")
             )
         })
-    }
-
-    /// The Service as its controller reads it.
-    pub fn as_served(&self, service: &Service) -> Service {
-        let mut service = service.clone();
-        if self.upstreams.contains(&key_of(&service)) {
-            service.clear_zone_settings();
-        }
-        service
-    }
-
-    /// What each Service's controller would write now, and say.
-    pub fn preview(&self, config: &Config) -> anyhow::Result<(Writes, Vec<Notice>)> {
-        let (upstreams, ours): (Vec<&Service>, Vec<&Service>) =
-            self.services.iter().partition(|service| self.upstreams.contains(&key_of(service)));
-        let (mut writes, mut notices) = self.preview_of(&ours, self.nodes.values().cloned(), config)?;
-        if !upstreams.is_empty() {
-            let untainted = self.nodes.values().map(|node| Node { drain: None, ..node.clone() });
-            let (more_writes, more_notices) = self.preview_of(&upstreams, untainted, config)?;
-            writes.extend(more_writes);
-            notices.extend(more_notices);
-        }
-        Ok((writes, notices))
-    }
-
-    fn preview_of(
-        &self,
-        services: &[&Service],
-        nodes: impl Iterator<Item = Node>,
-        config: &Config,
-    ) -> anyhow::Result<(Writes, Vec<Notice>)> {
-        let now = Instant::now();
-        let mut reconciler = Reconciler::new(config.clone(), now)?;
-        for &kind in Kind::ALL {
-            reconciler.handle_list_start(kind);
-        }
-        for node in nodes {
-            reconciler.handle_put(now, Object::Node(node));
-        }
-        let mut namespaces = self.client_namespaces();
-        let mut slices = Vec::new();
-        for service in services {
-            let mut service = self.as_served(service);
-            let is_unchecked = service.follows_zones() && !self.knows_demand_of(&service);
-            if is_unchecked {
-                service.set_topology(|_| None);
-                service.traffic_distribution = None;
-            }
-            slices.extend(self.slices_of(&service).iter().map(|slice| (slice, is_unchecked)));
-            namespaces.insert(service.namespace.clone());
-            let reference = ServiceRef::from(&service);
-            let is_lost = self.lost.contains(&key_of(&service));
-            reconciler.handle_put(now, Object::Service(service));
-            reconciler.handle_endpoints_object(now, &reference, is_lost);
-        }
-        for pod in namespaces.iter().flat_map(|namespace| self.pods_in(Some(namespace))) {
-            reconciler.handle_put(now, Object::Pod(pod.clone()));
-        }
-        for (slice, is_unchecked) in slices {
-            let mut slice = slice.clone();
-            if is_unchecked {
-                slice.endpoints = slice.endpoints.into_iter().map(Endpoint::without_hints).collect();
-            }
-            reconciler.handle_put(now, Object::Slice(slice));
-        }
-        for &kind in Kind::ALL {
-            reconciler.handle_list_end(now, kind, 0);
-        }
-        let writes =
-            reconciler.preview(now).into_iter().map(|(it, writes)| ((it.namespace, it.name), writes));
-        Ok((writes.collect(), std::iter::from_fn(|| reconciler.poll_notice()).collect()))
     }
 }
 

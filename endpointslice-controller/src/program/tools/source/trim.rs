@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::details::Workload;
+use crate::program::formats::drains;
 
 const METADATA: [&str; 8] = [
     "name",
@@ -38,7 +39,8 @@ pub fn trim(kind: &str, object: &mut Value) {
             keep(object, "/metadata", &["name", "namespace"]);
             keep(object, "/spec/template", &["metadata"]);
         }
-        "Service" | "EndpointSlice" | "Event" | "NetworkPolicy" | "" => {}
+        "ConfigMap" if object["metadata"]["name"] == drains::NAME => {}
+        "Lease" | "Service" | "EndpointSlice" | "Event" | "NetworkPolicy" | "" => {}
         _ if kind.ends_with("List") => {}
         _ => {
             keep(object, "", &["apiVersion", "kind", "metadata"]);
@@ -79,7 +81,7 @@ fn trim_node(node: &mut Value) {
     keep(node, "/metadata", &["name", "generateName", "labels"]);
     keep(node, "/spec", &["taints"]);
     keep(node, "/spec/taints", &["key", "value"]);
-    keep(node, "/status", &["allocatable", "conditions"]);
+    keep(node, "/status", &["addresses", "allocatable", "conditions"]);
     keep(node, "/status/allocatable", &["cpu"]);
     // The server takes a quantity as a number too.
     if let Some(cpu) = node.pointer_mut("/status/allocatable/cpu").filter(|cpu| cpu.is_number()) {

@@ -3,31 +3,42 @@
 use std::sync::Arc;
 
 use endpointslice_core::cluster::Service;
-use endpointslice_core::reconciler::Config;
+use endpointslice_core::reconciler::{Reach, Services};
 
 use super::target::Target;
 use crate::program::connect::Session;
 use crate::program::tools::inspect::proxy;
 use crate::program::tools::inspect::senders::AllSenders;
-use crate::program::tools::source::{Snapshot, Writes, key_of, live};
+use crate::program::tools::settings::Settings;
+use crate::program::tools::source::{Foresight, Snapshot, Whose, Writes, live};
 use crate::program::tools::terminal::{self, count};
 
 /// What cannot be read goes untold, since nothing may stand in the way of a release.
-pub async fn tell(session: &Arc<Session>, config: &Config, targets: &[Target]) {
+pub async fn tell(session: &Arc<Session>, settings: &Settings, targets: &[Target]) {
     for targets in targets.chunk_by(|a, b| a.namespace() == b.namespace()) {
-        let Ok(mut snapshot) = live::read_over(session, Some(targets[0].namespace().into())).await else {
+        let Ok(mut snapshot) =
+            live::read_installed(session, settings, Some(targets[0].namespace().into())).await
+        else {
             continue;
         };
         snapshot
             .services
             .retain(|it| it.is_annotated() && targets.iter().any(|target| it.name == target.name()));
-        snapshot.upstreams = snapshot.services.iter().map(key_of).collect();
-        let Ok((writes, _)) = snapshot.preview(config) else { continue };
+        let adopted = snapshot.services.clone();
+        for service in &mut snapshot.services {
+            let auto_topology = service.auto_topology;
+            service.set_topology(|_| None);
+            service.auto_topology = auto_topology;
+        }
+        let Ok(unbounded) = Foresight::new(&snapshot, settings, Whose::Either) else { continue };
+        if snapshot.installation.serving().is_some() && unbounded.config.services == Services::All {
+            return;
+        }
         let senders = AllSenders::new(&snapshot);
-        for service in &snapshot.services {
-            for text in [overload(&snapshot, service, &writes, &senders), drain(&snapshot, service)]
+        for service in &adopted {
+            for text in overload(&snapshot, service, &unbounded.writes, &senders)
                 .into_iter()
-                .flatten()
+                .chain(diversions(&unbounded, service))
             {
                 terminal::remark("warning", &format!("{}/{}: {text}", service.namespace, service.name));
             }
@@ -55,12 +66,16 @@ fn overload(
     })
 }
 
-fn drain(snapshot: &Snapshot, service: &Service) -> Option<String> {
-    let pods = snapshot.pods_of(service).into_iter().filter(|pod| snapshot.is_on_drained_node(pod)).count();
-    (pods > 0 && service.is_drainable()).then(|| {
+fn diversions(foresight: &Foresight, service: &Service) -> impl Iterator<Item = String> {
+    let followed = foresight
+        .diversions(service)
+        .into_iter()
+        .filter(|it| matches!(it.reach, Reach::Moved | Reach::Moving));
+    followed.map(|it| {
         format!(
-            "the drain no longer covers it, so traffic returns to {} on drained Nodes",
-            count(pods, "Pod")
+            "{}, but that no longer covers it, so traffic returns to {}",
+            it.diversion,
+            count(it.pods.len(), "Pod")
         )
     })
 }

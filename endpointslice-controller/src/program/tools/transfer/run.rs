@@ -81,7 +81,7 @@ impl<'a> Run<'a> {
     pub async fn change(mut self, settings: &Settings, mut targets: Vec<Target>) -> anyhow::Result<ExitCode> {
         let dry_run = self.arguments.dry_run;
         if self.direction == Direction::Release {
-            consequences::tell(&self.session, &settings.reconciler, &targets).await;
+            consequences::tell(&self.session, settings, &targets).await;
             if !dry_run {
                 pack::pack(&self.api, &settings.reconciler, &mut targets).await;
             }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use endpointslice_core::cluster::Service;
-use endpointslice_core::reconciler::{Config, Services};
 use endpointslice_core::{Name, Reason, Write};
 use tokio::time::Instant;
 
@@ -17,7 +16,7 @@ use crate::program::connect::Session;
 use crate::program::formats::differences::Differences;
 use crate::program::formats::endpoints_object::{self, Owner, is_mirror};
 use crate::program::tools::settings::Settings;
-use crate::program::tools::source::{Snapshot, key_of, live, writes_of};
+use crate::program::tools::source::{Foresight, Snapshot, Whose, live, writes_of};
 use crate::program::tools::terminal::count;
 
 /// It starts anew whenever a Service comes in order, since many take their turns under a rate limit.
@@ -50,9 +49,9 @@ enum Look {
     Stuck(&'static str),
 }
 
-pub struct Waiter {
+pub struct Waiter<'a> {
     session: Arc<Session>,
-    config: Config,
+    settings: &'a Settings,
     direction: Direction,
     /// By namespace. `None` if they cannot be read, which must not stand in the way of a release.
     slices_before: BTreeMap<String, Option<Versions>>,
@@ -60,13 +59,11 @@ pub struct Waiter {
     settled: BTreeMap<String, BTreeSet<String>>,
 }
 
-impl Waiter {
-    pub fn new(session: Arc<Session>, settings: &Settings, direction: Direction) -> Self {
-        let mut config = settings.reconciler.clone();
-        config.services = Services::All;
+impl<'a> Waiter<'a> {
+    pub fn new(session: Arc<Session>, settings: &'a Settings, direction: Direction) -> Self {
         Self {
             session,
-            config,
+            settings,
             direction,
             slices_before: BTreeMap::new(),
             pending: BTreeMap::new(),
@@ -158,12 +155,9 @@ impl Waiter {
                 found.map(|(owner, it)| (owner, endpoints_object::is_mirrored(&it.metadata))),
             );
         }
-        let mut snapshot = live::read_over(&self.session, Some(namespace.into())).await?;
+        let mut snapshot = live::read_installed(&self.session, self.settings, Some(namespace.into())).await?;
         snapshot.services.retain(|service| objects.contains_key(service.name.as_str()));
-        if self.direction == Direction::Release {
-            snapshot.upstreams = snapshot.services.iter().map(key_of).collect();
-        }
-        let writes = snapshot.preview(&self.config)?.0;
+        let writes = Foresight::new(&snapshot, self.settings, Whose::Either)?.writes;
         for mut pending in std::mem::take(services) {
             let Some(service) = snapshot.services.iter().find(|it| it.name == pending.name.as_str()) else {
                 give_up(namespace, [&pending], "it has been deleted", tally)?;

@@ -56,7 +56,7 @@ impl AutoHints {
     /// Takes the endpoints that stay in a slice as they are.
     pub(super) fn count_slice(&mut self, id: SliceId, staying: &[&Endpoint]) {
         let mut loans = Tally::default();
-        for copy in staying {
+        for copy in staying.iter().filter(|copy| copy.is_ready()) {
             if let (Some(own), [hinted]) = (copy.zone(), copy.for_zones())
                 && own != hinted
             {
@@ -88,9 +88,9 @@ impl AutoHints {
         !old.iter().map(|quota| &quota.zone).eq(self.quotas().iter().map(|quota| &quota.zone))
     }
 
-    /// Whether a stored endpoint's hints may stand.
+    /// Whether a stored ready endpoint's hints may stand.
     pub(super) fn accepts_hints(&self, copy: &Endpoint) -> bool {
-        let needs_hint = self.quotas.is_ok() && copy.is_ready();
+        let needs_hint = self.quotas.is_ok();
         let is_known =
             |zone: &Name| Some(zone) == copy.zone() || self.quotas().iter().any(|it| it.zone == *zone);
         match (copy.for_zones(), copy.for_nodes()) {
@@ -167,7 +167,7 @@ impl AutoHints {
     /// Sets the hints of a slice about to be written, whose ready endpoints are hinted for their own zones.
     pub(super) fn place_hints(&self, id: Option<SliceId>, endpoints: &mut [Endpoint], previous: &[Endpoint]) {
         if self.quotas.is_err() {
-            for endpoint in endpoints {
+            for endpoint in endpoints.iter_mut().filter(|endpoint| endpoint.is_ready()) {
                 *endpoint = endpoint.clone().without_hints();
             }
             return;

@@ -190,11 +190,11 @@ impl BoundedHints {
         }
     }
 
-    /// Whether a stored endpoint's hints may stand, as far as that endpoint alone goes.
+    /// Whether a stored ready endpoint's hints may stand, as far as that endpoint alone goes.
     pub(super) fn accepts_hints(&self, copy: &Endpoint) -> bool {
         match self.problem() {
-            Ok(problem) if copy.is_ready() => problem.knows_hints_of(copy),
-            _ => copy.for_zones().is_empty() && copy.for_nodes().is_empty(),
+            Ok(problem) => problem.knows_hints_of(copy),
+            Err(_) => copy.for_zones().is_empty() && copy.for_nodes().is_empty(),
         }
     }
 

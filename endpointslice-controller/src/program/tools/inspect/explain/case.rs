@@ -1,6 +1,7 @@
 //! One Service as all the checks see it.
 
 use endpointslice_core::cluster::{Pod, Service};
+use endpointslice_core::reconciler::Diverted;
 use endpointslice_core::{Address, Slice};
 
 use crate::program::tools::inspect::proxy::{Backend, Route};
@@ -15,6 +16,7 @@ pub struct Case<'a> {
     /// Its slices, with any writes that are only a moment away.
     pub slices: &'a [Slice],
     pub routes: &'a [Route<'a>],
+    pub diversions: &'a [Diverted],
 }
 
 impl<'a> Case<'a> {

@@ -40,6 +40,7 @@ pub enum Reason {
     ContainerNotReady,
     ReadinessGate,
     PodNotReady,
+    NodeDead,
     NodeNotReady,
     NodeMissing,
     NoAddress,

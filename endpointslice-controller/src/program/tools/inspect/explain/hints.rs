@@ -5,17 +5,18 @@ use std::collections::BTreeSet;
 use endpointslice_core::cluster::Service;
 use endpointslice_core::{AddressType, Endpoint, Hints, Name, Slice, ZoneQuota, Zones};
 
-use crate::program::tools::inspect::senders::AllSenders;
-use crate::program::tools::source::Snapshot;
+use super::service::Evidence;
 use crate::program::tools::terminal::{Report, Tone};
 
-pub fn show(report: &mut Report, snapshot: &Snapshot, service: &Service, live: &[&Slice]) {
+pub fn show(report: &mut Report, evidence: &Evidence<'_>, service: &Service, live: &[&Slice]) {
+    let Evidence { snapshot, foresight, .. } = evidence;
+    let Some(decided) = foresight.report(service) else { return };
     if !service.follows_zones() && service.traffic_distribution.is_none() {
         return;
     }
     report.section("Topology hints");
     let zones: Zones = snapshot.nodes.values().collect();
-    let hints = service.hints(&zones);
+    let hints = if snapshot.knows_demand_of(service) { decided.hints } else { service.hints(&zones) };
     let distribution = service.traffic_distribution.as_deref();
     match (&hints, distribution) {
         (Hints::Off, _) if matches!(service.zone_settings(), Some(Err(_))) => {
@@ -23,6 +24,9 @@ pub fn show(report: &mut Report, snapshot: &Snapshot, service: &Service, live: &
         }
         (Hints::Off, Some(value)) => {
             return report.line(Tone::Notable, format!("  Off: trafficDistribution {value:?} is unknown."));
+        }
+        (Hints::Off, None) => {
+            return report.line(Tone::Notable, "  Off: kube-controller-manager knows no bound.");
         }
         (Hints::Auto(_), _) if snapshot.nodes_unknown => {
             return report.line(Tone::Notable, "  Topology-mode Auto cannot be checked without the Nodes.");
@@ -36,26 +40,20 @@ pub fn show(report: &mut Report, snapshot: &Snapshot, service: &Service, live: &
         }
         _ => {}
     }
-    let pods = snapshot.pods_of(service);
+    let endpoints = foresight.endpoints(service);
     for &family in &service.families {
-        let endpoints: Vec<_> =
-            pods.iter().flat_map(|pod| pod.endpoint(service, snapshot.node_of(pod), family)).collect();
+        let is_counted = |it: &&Endpoint| it.is_ready() && it.address().address_type() == family;
         let ready: Vec<&Endpoint> =
-            endpoints.iter().map(|(endpoint, _)| endpoint).filter(|it| it.is_ready()).collect();
+            endpoints.iter().map(|(endpoint, _)| *endpoint).filter(is_counted).collect();
         let (tone, state, quotas) = match (&hints, zones.quotas(ready.iter().copied())) {
             (Hints::Auto(_), Ok(quotas)) => (Tone::Good, "on, by topology-mode Auto".into(), quotas),
             (Hints::Auto(_), Err(why)) => {
                 (Tone::Bad, format!("off despite topology-mode Auto, because {why}"), Vec::new())
             }
-            (Hints::Bounded(_, bound), _) => {
-                let senders = AllSenders::new(snapshot).of(service.clients());
-                match senders
-                    .why_unbounded(*bound, live.iter().copied().filter(|it| it.address_type == family))
-                {
-                    None => (Tone::Good, format!("on, with a bound of {bound}"), Vec::new()),
-                    Some(why) => (Tone::Bad, format!("off despite the bound, because {why}"), Vec::new()),
-                }
-            }
+            (Hints::Bounded(_, bound), _) => match decided.unhinted.iter().find(|(own, _)| *own == family) {
+                None => (Tone::Good, format!("on, with a bound of {bound}"), Vec::new()),
+                Some((_, why)) => (Tone::Bad, format!("off despite the bound, because {why}"), Vec::new()),
+            },
             _ if !snapshot.nodes_unknown && ready.iter().any(|endpoint| endpoint.zone().is_none()) => {
                 let state = "zone hints have no effect, because kube-proxy uses them only if every ready endpoint has a zone";
                 (Tone::Bad, state.into(), Vec::new())
@@ -107,7 +105,10 @@ impl Table<'_> {
                 report.line(Tone::Notable, format!("    no zone: {ready} ready"));
                 continue;
             };
-            let hinted = published.clone().filter(|endpoint| endpoint.for_zones().contains(zone)).count();
+            let hinted = published
+                .clone()
+                .filter(|endpoint| endpoint.is_ready() && endpoint.for_zones().contains(zone))
+                .count();
             let mut line = format!("    zone {zone}: {ready} ready, {hinted} hinted");
             if let Some((_, share)) = counted.clone().find(|(name, _)| *name == zone) {
                 line += &format!(", {:.0}% of the CPU", share * 100.0);

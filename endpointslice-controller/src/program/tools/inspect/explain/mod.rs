@@ -9,7 +9,6 @@ mod pod;
 mod pods;
 mod policies;
 mod routing;
-mod servers;
 mod service;
 mod staleness;
 mod text;
@@ -21,7 +20,6 @@ use std::time::SystemTime;
 
 use anyhow::bail;
 use endpointslice_core::cluster::{Pod, Service};
-use endpointslice_core::reconciler::Services;
 use serde::Serialize;
 
 use super::senders::AllSenders;
@@ -29,7 +27,7 @@ use super::subjects::{self, Subjects};
 use super::{Explain, settle};
 use crate::api::Api;
 use crate::program::tools::settings::Settings;
-use crate::program::tools::source::{self, Snapshot, Writes};
+use crate::program::tools::source::{self, Foresight, Snapshot, Whose, Writes};
 use crate::program::tools::terminal::{self, Output, Report, Tone, count};
 use cause::Verdict;
 use lookups::Lookups;
@@ -61,18 +59,15 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
     subjects::keep_labelled(&mut snapshot, &arguments.source)?;
     let is_sweep = subjects.services.is_empty() && pods.is_empty() && arguments.source.selector.is_none();
 
-    // Whichever controller serves a Service, its slices should be the same, but for a bound or a drain.
-    let mut config = settings.reconciler.clone();
-    let is_beside = std::mem::take(&mut config.services) == Services::Annotated;
-    config.delete_orphaned &= !is_beside;
-    let undecided = servers::tell_apart(&mut snapshot, &config, is_beside)?;
+    let foresight = Foresight::new(&snapshot, settings, Whose::Either)?;
+    let config = &foresight.config;
     let settle_time = arguments.source.settle_time;
-    let mut passing = snapshot.preview(&config)?.0;
+    let mut passing = foresight.writes.clone();
     let mut lasting = Writes::new();
     if snapshot.slices_unknown {
         snapshot.notes.push("the files hold no EndpointSlices. Not checked: what is published".into());
     } else {
-        lasting = settle::lasting(&snapshot, passing.clone(), &config, settle_time).await?;
+        lasting = settle::lasting(&snapshot, passing.clone(), (settings, Whose::Either), settle_time).await?;
         lasting.retain(|(namespace, name), _| !snapshot.is_foreseen(namespace, name));
         passing.retain(|key, _| !lasting.contains_key(key));
     }
@@ -81,11 +76,10 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
     let snapshot = &snapshot;
     let evidence = Evidence {
         snapshot,
-        config: &config,
+        foresight: &foresight,
         present: Present { settle_time, ..present },
         lasting: &lasting,
         passing,
-        undecided,
         senders: AllSenders::new(snapshot),
         workloads: Workloads::new(snapshot),
         policies: Policies::new(snapshot),
@@ -107,7 +101,7 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
             let mut report = if is_sweep {
                 sweep(&shown, snapshot.services.len())
             } else {
-                in_full(&pods, &shown, snapshot, settings)
+                in_full(&pods, &shown, &evidence)
             };
             report.notes(&notes);
             report.print()?;
@@ -200,19 +194,14 @@ fn sweep(suspects: &[&Diagnosis<'_>], total: usize) -> Report {
     report
 }
 
-fn in_full(
-    pods: &[PodDiagnosis<'_>],
-    services: &[&Diagnosis<'_>],
-    snapshot: &Snapshot,
-    settings: &Settings,
-) -> Report {
+fn in_full(pods: &[PodDiagnosis<'_>], services: &[&Diagnosis<'_>], evidence: &Evidence<'_>) -> Report {
     let mut report = Report::new();
     for pod in pods {
         text::pod(&mut report, pod);
     }
     for service in services {
         text::brief(&mut report, service);
-        text::details(&mut report, snapshot, service, &settings.reconciler);
+        text::details(&mut report, evidence, service);
     }
     report
 }

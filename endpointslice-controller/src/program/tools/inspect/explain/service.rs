@@ -1,6 +1,6 @@
 //! The verdict on one Service, and its causes.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use endpointslice_core::cluster::{Pod, Selector, Service};
 use endpointslice_core::reconciler::Config;
@@ -17,20 +17,18 @@ use super::{pods, zones};
 use crate::program::tools::inspect::proxy;
 use crate::program::tools::inspect::senders::AllSenders;
 use crate::program::tools::selector_readers::Reader;
-use crate::program::tools::source::{Key, Snapshot, Writes, key_of, writes_of};
+use crate::program::tools::source::{Foresight, Snapshot, Writes, key_of, writes_of};
 use crate::program::tools::terminal::count;
 
 /// All that a diagnosis draws on.
 pub struct Evidence<'a> {
     pub snapshot: &'a Snapshot,
-    pub config: &'a Config,
+    pub foresight: &'a Foresight,
     pub present: Present,
     /// The writes that have been needed for the settling time.
     pub lasting: &'a Writes,
     /// Those that were made meanwhile, or that we take for made since the slices are unknown.
     pub passing: Writes,
-    /// The Services whose slices do not show which controller serves them.
-    pub undecided: BTreeSet<Key>,
     pub senders: AllSenders<'a>,
     pub workloads: Workloads<'a>,
     pub policies: Policies<'a>,
@@ -55,11 +53,20 @@ pub struct Diagnosis<'a> {
 
 impl<'a> Diagnosis<'a> {
     pub fn new(evidence: &Evidence<'a>, service: &'a Service) -> Self {
-        let &Evidence { snapshot, config, .. } = evidence;
+        let &Evidence { snapshot, foresight, .. } = evidence;
+        let config = &foresight.config;
+        let diversions = foresight.diversions(service);
         let selected = snapshot.pods_of(service);
         let slices = snapshot.slices_after(service, &evidence.passing);
         let routes = proxy::routes(service, &slices);
-        let case = &Case { snapshot, service, pods: &selected, slices: &slices, routes: &routes };
+        let case = &Case {
+            snapshot,
+            service,
+            pods: &selected,
+            slices: &slices,
+            routes: &routes,
+            diversions: &diversions,
+        };
         let writes = if case.knows_pods() { writes_of(service, evidence.lasting) } else { &[] };
         let live: Vec<_> = case.backends().filter(|backend| !case.is_dead(*backend)).collect();
         let used: HashSet<&Address> = live.iter().map(|backend| backend.endpoint.address()).collect();
@@ -74,7 +81,7 @@ impl<'a> Diagnosis<'a> {
         causes.extend(routing::causes(case, config));
         causes.extend(evidence.workloads.causes(case));
         causes.extend(evidence.policies.cause(case));
-        causes.extend(zones::causes(case, &evidence.senders, evidence.undecided.contains(&key_of(service))));
+        causes.extend(zones::causes(case, &evidence.senders, foresight));
         for Reader { object, harm, way_out } in
             snapshot.details.selector_readers.get(&key_of(service)).into_iter().flatten()
         {

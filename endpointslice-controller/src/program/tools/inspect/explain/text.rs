@@ -10,9 +10,8 @@ use super::cause::{Cause, Severity, Verdict};
 use super::hints;
 use super::pod::PodDiagnosis;
 use super::routing::{is_managed, manager};
-use super::service::Diagnosis;
+use super::service::{Diagnosis, Evidence};
 use crate::program::tools::inspect::plan;
-use crate::program::tools::source::Snapshot;
 use crate::program::tools::terminal::{Report, Tone, count, some_of};
 
 /// The most kinds of detail under one cause.
@@ -57,8 +56,8 @@ pub fn brief(report: &mut Report, diagnosis: &Diagnosis<'_>) {
     }
 }
 
-/// `config` is as it was given.
-pub fn details(report: &mut Report, snapshot: &Snapshot, diagnosis: &Diagnosis<'_>, config: &Config) {
+pub fn details(report: &mut Report, evidence: &Evidence<'_>, diagnosis: &Diagnosis<'_>) {
+    let (snapshot, config) = (evidence.snapshot, &evidence.foresight.config);
     let service = diagnosis.service;
     let stored = snapshot.slices_of(service);
     if let Some(selector) = service.effective_selector()
@@ -92,7 +91,7 @@ pub fn details(report: &mut Report, snapshot: &Snapshot, diagnosis: &Diagnosis<'
         }
         let live: Vec<&Slice> =
             stored.iter().filter(|slice| is_managed(slice, config) && !slice.deleting).collect();
-        hints::show(report, snapshot, &snapshot.as_served(service), &live);
+        hints::show(report, evidence, service, &live);
     }
     if !stored.is_empty() || !diagnosis.writes.is_empty() {
         slices(report, diagnosis, stored, config);

@@ -1,35 +1,32 @@
-//! Causes that concern zone hints and drains.
+//! Causes that concern zone hints and diversions.
 
-use std::collections::HashSet;
+use std::fmt::Display;
 
 use endpointslice_core::Name;
 use endpointslice_core::cluster::ZoneSettings;
+use endpointslice_core::reconciler::{Diverted, Reach, Standing};
 
 use super::case::Case;
 use super::cause::{Cause, PodNote, Reason};
 use crate::program::tools::inspect::proxy;
 use crate::program::tools::inspect::senders::AllSenders;
-use crate::program::tools::source::key_of;
+use crate::program::tools::source::{Foresight, key_of};
 
 /// From this overload on a Pod is worth a hint. Auto alone stays near 20%.
 const WARM: f64 = 0.5;
 /// From this on it is a problem, even if the demand is only roughly right.
 const HOT: f64 = 1.0;
+const TAKE_OVER: &str = "Run the controller with --steer, or `adopt` the Service.";
 
-/// `is_undecided` if its slices do not show which controller serves it.
-pub fn causes(case: &Case<'_>, senders: &AllSenders<'_>, is_undecided: bool) -> Vec<Cause> {
-    [settings(case, is_undecided), unknown_demand(case, senders), hot_pods(case, senders)]
+pub fn causes(case: &Case<'_>, senders: &AllSenders<'_>, foresight: &Foresight) -> Vec<Cause> {
+    [settings(case, foresight), unknown_demand(case, senders), hot_pods(case, senders)]
         .into_iter()
         .flatten()
-        .chain(drains(case))
+        .chain(case.diversions.iter().map(|it| diversion(case, it)))
         .collect()
 }
 
-fn is_upstreams(case: &Case<'_>) -> bool {
-    case.snapshot.upstreams.contains(&key_of(case.service))
-}
-
-fn settings(case: &Case<'_>, is_undecided: bool) -> Option<Cause> {
+fn settings(case: &Case<'_>, foresight: &Foresight) -> Option<Cause> {
     if let Err(error) = case.service.zone_settings()? {
         return Some(Cause::problem(
             Reason::InvalidZoneSettings,
@@ -39,8 +36,14 @@ fn settings(case: &Case<'_>, is_undecided: bool) -> Option<Cause> {
     }
     case.service.max_zone_overload()?;
     let key = ZoneSettings::MAX_OVERLOAD_ANNOTATION;
-    let advice = "`adopt` the Service, unless this controller runs in kube-controller-manager's place.";
     let futility = match case.service {
+        // A selector that is faulty or lost has a cause of its own, and once that is mended the bound counts.
+        service
+            if !service.selects_pods()
+                && (service.is_annotated() || case.snapshot.lost.contains(&key_of(service))) =>
+        {
+            return None;
+        }
         service if !service.selects_pods() => Some("it selects no Pods"),
         service if service.headless => Some("it is headless"),
         service if service.internal_local => Some("its internalTrafficPolicy is Local"),
@@ -48,18 +51,13 @@ fn settings(case: &Case<'_>, is_undecided: bool) -> Option<Cause> {
     };
     if let Some(why) = futility {
         let message = format!("Its annotation {key} has no effect, because {why}.");
-        Some(Cause::hint(Reason::ZoneSettingsIgnored, message, "Remove the annotation."))
-    } else if is_upstreams(case) {
-        let message = format!(
-            "Its annotation {key} has no effect: its slices are as kube-controller-manager writes them."
-        );
-        Some(Cause::problem(Reason::ZoneSettingsIgnored, message, advice))
-    } else {
-        let message = format!(
-            "Its annotation {key} has no effect if kube-controller-manager serves it, and its slices do not show who does."
-        );
-        is_undecided.then(|| Cause::hint(Reason::ZoneSettingsIgnored, message, advice))
+        return Some(Cause::hint(Reason::ZoneSettingsIgnored, message, "Remove the annotation."));
     }
+    let is_upstreams = foresight.unserved.contains(&key_of(case.service)) && case.diversions.is_empty()
+        || foresight.report(case.service)?.standing == Standing::Upstreams;
+    let message =
+        format!("Its annotation {key} has no effect: its slices are as kube-controller-manager writes them.");
+    is_upstreams.then(|| Cause::problem(Reason::ZoneSettingsIgnored, message, TAKE_OVER))
 }
 
 fn unknown_demand(case: &Case<'_>, senders: &AllSenders<'_>) -> Option<Cause> {
@@ -112,42 +110,42 @@ fn hot_pods(case: &Case<'_>, senders: &AllSenders<'_>) -> Option<Cause> {
     .about(notes)
 }
 
-fn drains(case: &Case<'_>) -> Vec<Cause> {
-    let concerned =
-        case.pods.iter().filter(|pod| pod.ready && !pod.deleting && case.snapshot.is_on_drained_node(pod));
-    let concerned: Vec<_> = concerned.collect();
-    if concerned.is_empty() || !case.service.is_drainable() {
-        return Vec::new();
-    }
-    let ready: HashSet<&Name> = case.backends().filter_map(|it| Some(&it.endpoint.target()?.name)).collect();
-    let notes = |are_ready: bool| {
-        let pods = concerned.iter().filter(|pod| ready.contains(&pod.name) == are_ready);
-        pods.map(|pod| PodNote::new(&pod.name, format!("on Node {}", pod.node.clone().unwrap_or_default())))
-            .collect()
-    };
-    let (why, advice) = if is_upstreams(case) {
-        ("kube-controller-manager knows no drain", "`adopt` the Service.")
-    } else if case.backends().any(|it| !it.endpoint.is_ready()) {
-        ("under a Local traffic policy a Node falls back on its own Pods", "Set the policy to Cluster.")
-    } else {
-        (
-            "fewer than half of the ready Pods would remain, or this controller does not serve it",
-            "Run more Pods elsewhere.",
-        )
-    };
-    let found = [
-        Cause::hint(
-            Reason::NotDrained,
-            format!("Pods on drained Nodes still get traffic, because {why}."),
-            advice,
-        )
-        .about(notes(true)),
-        Cause::hint(
+fn diversion(case: &Case<'_>, Diverted { diversion, reach, pods }: &Diverted) -> Cause {
+    let still = |why: &dyn Display| format!("Pods still get traffic although {diversion}, because {why}.");
+    let (reason, message, advice) = match reach {
+        Reach::Moved | Reach::Moving if diversion.reason.is_drain() => (
             Reason::Drained,
-            "Pods are drained, and get no new traffic.",
-            "Remove the taint once it is no longer needed.",
-        )
-        .about(notes(false)),
-    ];
-    found.into_iter().flatten().collect()
+            format!("Pods get no new traffic, because {diversion}."),
+            "Once the trouble is over, `undrain` it or remove the taint.",
+        ),
+        Reach::Moved | Reach::Moving if diversion.reason.withdraws() => (
+            Reason::NodeDead,
+            format!("Pods are withdrawn, because {diversion}."),
+            "Repair the Node, or delete it so that its Pods are made anew.",
+        ),
+        Reach::Moved | Reach::Moving => (
+            Reason::Drained,
+            format!("Pods get no new traffic, because {diversion}."),
+            "Nothing, if others replace them.",
+        ),
+        Reach::Refused(shortfall) => (
+            Reason::NotDrained,
+            still(shortfall),
+            "Run more Pods elsewhere. For a drain, `drain --force` needs only one.",
+        ),
+        Reach::Exempt(why) => (Reason::NotDrained, still(why), "Move the Pods, if they must get no traffic."),
+        Reach::NotOurs => {
+            (Reason::NotDrained, still(&"kube-controller-manager serves the Service"), TAKE_OVER)
+        }
+    };
+    let note = |name: &Name| {
+        let node = case.snapshot.pod(&case.service.namespace, name).and_then(|pod| pod.node.clone());
+        PodNote::new(name, format!("on Node {}", node.unwrap_or_default()))
+    };
+    let cause = if reason == Reason::NodeDead {
+        Cause::problem(reason, message, advice)
+    } else {
+        Cause::hint(reason, message, advice)
+    };
+    Cause { pods: pods.iter().map(note).collect(), ..cause }
 }

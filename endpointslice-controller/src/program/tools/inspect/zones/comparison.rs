@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::net::Ipv6Addr;
 
-use endpointslice_core::cluster::Service;
+use endpointslice_core::cluster::{Place, Service};
+use endpointslice_core::reconciler::{Diverted, Reach};
 use endpointslice_core::zones::{self, MaxOverload};
 use endpointslice_core::{Endpoint, Hints, Name, NoHints, Ports, Slice, SliceSet, Zones};
 use serde::Serialize;
 
 use crate::program::tools::inspect::senders::Senders;
-use crate::program::tools::source::Snapshot;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,18 +56,14 @@ pub struct DrainPreview {
 }
 
 impl DrainPreview {
-    pub fn new(snapshot: &Snapshot, slices: &[Slice]) -> Self {
+    pub fn new(diversions: &[Diverted], places: &[Place]) -> Self {
         let mut drained = HashSet::new();
         let mut kept = HashSet::new();
-        for (slice, endpoint) in
-            slices.iter().flat_map(|slice| slice.endpoints.iter().map(move |it| (slice, it)))
-        {
-            let Some(pod) = snapshot.pod_behind(slice, endpoint) else { continue };
-            if pod.ready && !pod.deleting && snapshot.is_on_drained_node(pod) {
-                if endpoint.is_ready() { &mut kept } else { &mut drained }.insert(&pod.name);
-            }
+        for it in diversions.iter().filter(|it| places.contains(&it.diversion.place)) {
+            if matches!(it.reach, Reach::Moved | Reach::Moving) { &mut drained } else { &mut kept }
+                .extend(&it.pods);
         }
-        Self { drained: drained.len(), kept: kept.len() }
+        Self { drained: drained.len(), kept: kept.difference(&drained).count() }
     }
 }
 

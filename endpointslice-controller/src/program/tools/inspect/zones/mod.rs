@@ -6,13 +6,13 @@ mod text;
 use std::process::ExitCode;
 
 use anyhow::ensure;
-use endpointslice_core::cluster::{Clients, Drain, Service};
-use endpointslice_core::reconciler::Services;
+use endpointslice_core::cluster::{Clients, Place, Service};
 use endpointslice_core::{Endpoint, Name, Zones as NodeZones};
 use serde::Serialize;
 
 use super::senders::AllSenders;
 use super::{Zones, proxy, subjects};
+use crate::program::tools::drain::{self, Table};
 use crate::program::tools::settings::Settings;
 use crate::program::tools::source::{self, Snapshot, live};
 use crate::program::tools::terminal::{self, Output, count};
@@ -23,6 +23,8 @@ const DEFAULT_BOUND: &str = "20%";
 #[derive(Serialize)]
 struct Document<'a> {
     services: Vec<Comparison<'a>>,
+    #[serde(flatten)]
+    drains: Table,
     notes: Vec<String>,
 }
 
@@ -34,17 +36,24 @@ pub async fn run(settings: &Settings, arguments: &Zones) -> anyhow::Result<ExitC
         "this needs the Nodes, and has none: dump them too, or get permission to list them"
     );
     live::add_pods(&mut snapshot, arguments.client_namespace.iter().map(Name::from).collect()).await?;
-    taint(&mut snapshot, &arguments.drain)?;
-
-    let mut config = settings.reconciler.clone();
-    config.services = Services::All;
-    let mut writes = snapshot.preview(&config)?.0;
+    ensure!(
+        arguments.drain.is_empty() || !snapshot.pods.is_empty(),
+        "--drain needs the Pods, and there are none"
+    );
+    let places: Vec<Place> = arguments
+        .drain
+        .iter()
+        .map(|name| drain::find_place(&snapshot, name))
+        .collect::<anyhow::Result<_>>()?;
+    let foresight = drain::foresee(&mut snapshot, settings, &places, false)?;
+    let mut writes = foresight.writes.clone();
     if !snapshot.slices_unknown && arguments.drain.is_empty() {
         writes.retain(|(namespace, name), _| snapshot.is_foreseen(namespace, name));
     }
     let node_zones: NodeZones = snapshot.nodes.values().collect();
     let all_senders = AllSenders::new(&snapshot);
-    let mut document = Document { services: Vec::new(), notes: snapshot.notes.clone() };
+    let mut document =
+        Document { services: Vec::new(), drains: Table::default(), notes: snapshot.notes.clone() };
     for service in snapshot.services.iter().filter(|it| !it.headless && !it.internal_local) {
         let slices = snapshot.slices_after(service, &writes);
         let mut routes = proxy::ready_endpoints(&proxy::routes(service, &slices));
@@ -78,16 +87,25 @@ pub async fn run(settings: &Settings, arguments: &Zones) -> anyhow::Result<ExitC
         };
         let comparisons: Vec<_> = routes.iter().map(compare).collect::<anyhow::Result<_>>()?;
         if let Some(mut worst) = comparisons.into_iter().max_by(|a, b| a.badness().total_cmp(&b.badness())) {
-            worst.drain = (!arguments.drain.is_empty()).then(|| DrainPreview::new(&snapshot, &slices));
+            worst.drain = (!arguments.drain.is_empty())
+                .then(|| DrainPreview::new(&foresight.diversions(service), &places));
             document.services.push(worst);
         }
     }
     document.services.sort_by(|a, b| b.badness().total_cmp(&a.badness()));
     document.notes.sort();
     document.notes.dedup();
-    add_notes(&mut document, &snapshot, arguments);
+    add_notes(&mut document, &snapshot);
+    if !places.is_empty() {
+        document.drains = Table::new(&snapshot, &foresight, Some(&places));
+    }
     match arguments.output {
-        Output::Text => text::report(&document.services, &document.notes).print()?,
+        Output::Text => {
+            let mut report = text::report(&document.services);
+            document.drains.show(&mut report, true);
+            report.notes(&document.notes);
+            report.print()?;
+        }
         format => terminal::print_document(&document, format)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -99,21 +117,7 @@ fn clients_of(service: &Service, arguments: &Zones) -> Option<Clients> {
     Some(Clients { namespace, selector })
 }
 
-fn taint(snapshot: &mut Snapshot, names: &[String]) -> anyhow::Result<()> {
-    ensure!(names.is_empty() || !snapshot.pods.is_empty(), "--drain needs the Pods, and there are none");
-    for name in names {
-        let nodes = snapshot.nodes.values_mut();
-        let named: Vec<_> =
-            nodes.filter(|it| it.name == name.as_str() || it.zone.as_deref() == Some(name)).collect();
-        ensure!(!named.is_empty(), "--drain names {name:?}, which is neither a zone nor a Node");
-        for node in named {
-            node.drain = node.drain.or(Some(Drain::Node));
-        }
-    }
-    Ok(())
-}
-
-fn add_notes(document: &mut Document<'_>, snapshot: &Snapshot, arguments: &Zones) {
+fn add_notes(document: &mut Document<'_>, snapshot: &Snapshot) {
     let left_out = snapshot.services.len() - document.services.len();
     if left_out > 0 {
         let services = count(left_out, "Service");
@@ -125,9 +129,6 @@ fn add_notes(document: &mut Document<'_>, snapshot: &Snapshot, arguments: &Zones
         document.notes.push(
             "the files hold no EndpointSlices, so this goes by those that the controller would write".into(),
         );
-    }
-    if !arguments.drain.is_empty() {
-        document.notes.push("a drain reaches only the Services that this controller serves".into());
     }
     document
         .notes

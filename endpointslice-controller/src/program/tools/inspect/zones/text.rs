@@ -7,12 +7,12 @@ const BAR_WIDTH: usize = 12;
 /// The overload that fills a bar.
 const FULL_OVERLOAD: f64 = 2.0;
 
-pub fn report(services: &[Comparison<'_>], notes: &[String]) -> Report {
+pub fn report(services: &[Comparison<'_>]) -> Report {
     let mut report = Report::new();
     for service in services {
         show(&mut report, service);
     }
-    report.notes(notes);
+
     report
 }
 
@@ -37,7 +37,7 @@ fn show(report: &mut Report, service: &Comparison<'_>) {
         Some(DrainPreview { kept: kept @ 1.., .. }) => report.line(
             Tone::Bad,
             format!(
-                "  The drain would leave {} with traffic, since too few would remain or the Service publishes unready Pods.",
+                "  The drain would leave {} with traffic, for the cause that the table below gives.",
                 count(kept, "Pod")
             ),
         ),
