@@ -8,7 +8,7 @@ use benches::{Latency, Process, is_timed};
 use e2e::{
     BOUND_ANNOTATION, ControlPlane, Controller, FaultProxy, Implementation, Namespace, ServiceBuilder,
 };
-use e2e::{Treatment, eventually, exact, node, pod, service};
+use e2e::{Steering, Treatment, eventually, exact, node, pod, service};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use tokio::time::sleep;
@@ -17,6 +17,8 @@ use tokio::time::sleep;
 const APPLICATIONS: u32 = 40;
 const SHORTEST_ROW: Duration = Duration::from_secs(2);
 const BETWEEN_CHANGES: Duration = Duration::from_millis(50);
+/// Upstream has only twenty requests a second, and steering takes half of them.
+const BETWEEN_STEERED_CHANGES: Duration = Duration::from_millis(250);
 
 /// A namespace of many Services, and another whose one Service is timed.
 struct Crowd {
@@ -24,6 +26,7 @@ struct Crowd {
     many: Namespace,
     shop: Namespace,
     services: u32,
+    between_changes: Duration,
 }
 
 /// Untimed, each row only shows that it runs.
@@ -37,7 +40,16 @@ fn zone(number: u32) -> String {
 
 impl Crowd {
     async fn new(zones: u32, services: u32, edit: impl Fn(ServiceBuilder) -> ServiceBuilder) -> Result<Self> {
-        let (plane, services) = (ControlPlane::start().await?, sized(services));
+        Self::on(ControlPlane::start().await?, zones, services, edit).await
+    }
+
+    async fn on(
+        plane: ControlPlane,
+        zones: u32,
+        services: u32,
+        edit: impl Fn(ServiceBuilder) -> ServiceBuilder,
+    ) -> Result<Self> {
+        let services = sized(services);
         for name in (0..zones).map(zone) {
             plane.nodes().create(&node(&name).zone(&name)).await?;
         }
@@ -61,7 +73,7 @@ impl Crowd {
         let shop = plane.namespace("shop").await?;
         shop.create_pods((0..2).map(|index| pod("web", index).on(&zone(1)))).await?;
         shop.create_service(&service("web")).await?;
-        Ok(Self { plane, many: crowd, shop, services })
+        Ok(Self { plane, many: crowd, shop, services, between_changes: BETWEEN_CHANGES })
     }
 
     async fn wait_for_writes(&self, count: u64) -> Result<()> {
@@ -95,7 +107,7 @@ impl Crowd {
                         && exact::find([&write.slice], "web-0").map(exact::is_ready) == Some(is_ready)
                 };
                 times[usize::from(is_ready)].push(watcher.wait_for(shows_it).await?.seen - sent);
-                sleep(BETWEEN_CHANGES).await;
+                sleep(self.between_changes).await;
             }
             anyhow::Ok(())
         };
@@ -116,6 +128,17 @@ impl Crowd {
             start.elapsed()
         );
         Ok(())
+    }
+
+    /// Ends when each Service has been written.
+    async fn drain(&self) -> Result<()> {
+        let watcher = self.many.watch_slices().await?;
+        self.plane.drain_zone(&zone(0)).await?;
+        e2e::eventually_within(Duration::from_secs(300), "the drain", || async {
+            ensure!(watcher.count() >= self.services as usize);
+            Ok(())
+        })
+        .await
     }
 
     async fn leader(&self) -> Result<Controller> {
@@ -146,14 +169,38 @@ async fn joining_nodes(implementation: Implementation) -> Result<()> {
 async fn drain() -> Result<()> {
     let crowd = Crowd::new(3, 2000, |service| service).await?;
     let controller = crowd.leader().await?;
-    let drain = async {
-        let watcher = crowd.many.watch_slices().await?;
-        crowd.plane.drain_zone(&zone(0)).await?;
-        let seen = std::cell::Cell::new(0);
-        let is_last = |_: &e2e::Write| seen.replace(seen.get() + 1) + 1 == crowd.services;
-        watcher.wait_for(is_last).await.map(drop)
+    crowd.time("2,000 Services are drained", &controller, crowd.drain()).await
+}
+
+/// The timed Service is upstream's too, and shares its rate limit with the drained ones.
+async fn steered_drain() -> Result<()> {
+    let Some(plane) = Steering::plane().await? else { return Ok(()) };
+    let crowd = Crowd {
+        between_changes: BETWEEN_STEERED_CHANGES,
+        ..Crowd::on(plane, 3, 1000, |service| service).await?
     };
-    crowd.time("2,000 Services are drained", &controller, drain).await
+    let steering = Steering::install(&crowd.plane, &[]).await?;
+    let first = Controller::upstream(&crowd.plane).unlimited().start().await?;
+    crowd.wait_for_writes(u64::from(crowd.services) + 1).await?;
+    drop(first);
+    let _upstream = Controller::upstream(&crowd.plane).start().await?;
+    let controller = steering.start(&[]).await?;
+    crowd.time("1,000 Services of upstream's are drained by steering", &controller, crowd.drain()).await?;
+
+    let watcher = crowd.many.watch_slices().await?;
+    let mut times = Vec::new();
+    for name in (0..sized(100)).map(|number| format!("new-{number}")) {
+        crowd.many.create_service(&service(&name).selecting("app-0")).await?;
+        let created = watcher.wait_for(|write| write.service() == name).await?;
+        let is_steered = |write: &e2e::Write| write.service() == name && write.verb == e2e::Verb::Update;
+        times.push(watcher.wait_for(is_steered).await?.seen - created.seen);
+        sleep(Duration::from_millis(150)).await;
+    }
+    println!(
+        "\nA slice that upstream creates is steered after {:.0} ms at p99.",
+        Latency::of(times).context("none was timed")?.p99 * 1000.0
+    );
+    Ok(())
 }
 
 async fn flapping_client() -> Result<()> {
@@ -215,6 +262,9 @@ async fn main() -> Result<()> {
     }
     if "stalled".contains(&filter) {
         stalled_watch().await?;
+    }
+    if "steered".contains(&filter) {
+        steered_drain().await?;
     }
     Ok(())
 }

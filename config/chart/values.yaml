@@ -37,6 +37,16 @@ priorityClassName: ""
 # The namespaces whose Pods a Service of another namespace may name as its clients.
 clientNamespaces: []
 
+steering:
+  # For beside: drains, dead Nodes and bounds reach the Services of kube-controller-manager too. It needs Kubernetes 1.36,
+  # or 1.34 with the feature gate MutatingAdmissionPolicy.
+  enabled: false
+  # Whether that takes in the namespace kube-system.
+  kubeSystem: false
+
+# Such as 1s: how often each replica opens a connection to each Node, to notice its death within seconds.
+nodeProbePeriod: ""
+
 # The default spreads the replicas over zones.
 topologySpreadConstraints: []
 

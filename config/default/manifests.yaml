@@ -27,9 +27,10 @@ rules:
   - apiGroups: [""]
     resources: [services/finalizers]
     verbs: [update]
+  # It patches to steer, and to restore slices once steering is off.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # For annotated Services, whose Endpoints objects kube-controller-manager does not keep.
   - apiGroups: [""]
     resources: [endpoints]
@@ -78,6 +79,10 @@ rules:
     resources: [leases]
     resourceNames: [endpointslice-controller]
     verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [endpointslice-controller-drains]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

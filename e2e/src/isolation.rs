@@ -53,6 +53,11 @@ impl Isolation {
         Ok(Self(()))
     }
 
+    /// Has this namespace answer for every address of a network, such as `10.0.0.0/16`.
+    pub fn answer_for(&self, network: &str) -> Result<()> {
+        run(&format!("ip route add local {network} dev lo")).map(drop)
+    }
+
     /// Puts a ServiceAccount's files where a Pod finds them.
     pub fn mount_credentials(&self, token: &str, ca: &Path) -> Result<()> {
         run("mount --no-mtab --types tmpfs tmpfs /var/run")?;
@@ -77,6 +82,8 @@ impl Isolation {
     /// Makes the networks of more Nodes, each linked to the first. Call it once. It hides mounted credentials.
     pub fn add_networks(&self, count: u8) -> Result<Vec<NodeNetwork>> {
         run("mount --no-mtab --types tmpfs tmpfs /var/run")?;
+        // This setting belongs to our own network namespace.
+        fs::write("/proc/sys/net/ipv4/ip_forward", "1")?;
         let mut networks = Vec::new();
         for number in 0..count {
             let name = format!("node{number}");
@@ -108,6 +115,7 @@ fn start_again(outside: &str) -> Result<Isolation> {
     let error = Command::new("unshare")
         .args(["--net", "--mount", "--propagation=private"])
         .arg(env::current_exe()?)
+        .args(env::args_os().skip(1))
         .env(OUTSIDE, outside)
         .env("KUBEBUILDER_ASSETS", kube_proxy.parent().context("kube-proxy has no folder")?)
         .env("ENDPOINTSLICE_CONTROLLER_BIN", crate::controller_binary()?)

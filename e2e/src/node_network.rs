@@ -54,6 +54,11 @@ impl NodeNetwork {
         Ok(task)
     }
 
+    /// Takes the link of an [added](crate::Isolation::add_networks) network down, so that its Node falls silent.
+    pub fn cut(&self) -> Result<()> {
+        self.within(|| crate::process::run("ip link set uplink down")).map(drop)
+    }
+
     /// What its kube-proxy has written.
     pub fn firewall_rules(&self) -> Result<String> {
         self.within(|| crate::process::run("nft list table ip kube-proxy"))

@@ -105,6 +105,11 @@ impl SliceWatcher {
         self.history.borrow().current.values().cloned().collect()
     }
 
+    /// How many writes it has seen.
+    pub fn count(&self) -> usize {
+        self.history.borrow().writes.len()
+    }
+
     /// The writes seen so far.
     pub fn writes(&self) -> Vec<Write> {
         self.history.borrow().writes.clone()

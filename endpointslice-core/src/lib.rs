@@ -10,6 +10,7 @@ mod pods;
 pub mod publisher;
 pub mod reconciler;
 mod set;
+pub mod steering;
 pub mod traffic;
 pub mod zones;
 

@@ -28,9 +28,10 @@ rules:
   - apiGroups: [""]
     resources: [services/finalizers]
     verbs: [update]
+  # It patches to steer, and to restore slices once steering is off.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [get, list, watch, create, update, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # For annotated Services, whose Endpoints objects kube-controller-manager does not keep.
   - apiGroups: [""]
     resources: [endpoints]
@@ -45,6 +46,12 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  {{- if .Values.nodeProbePeriod }}
+  # Those of Nodes that do not answer.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -58,6 +65,10 @@ rules:
     resources: [leases]
     resourceNames: [endpointslice-controller]
     verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [endpointslice-controller-drains]
+    verbs: [get, list, watch]
 ---
 {{ include "endpointslice-controller.binding" (dict "root" . "kind" "Role" "name" "endpointslice-controller-leader-election") }}
 {{- end }}

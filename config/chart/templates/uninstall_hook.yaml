@@ -3,7 +3,7 @@
 {{- $short := "endpointslice-uninstall" }}
 {{- $name := printf "%s-%s" $short .Values.mode }}
 {{- $hook := dict "helm.sh/hook" "pre-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" }}
-# Releases the adopted Services before the controller goes. These objects exist only meanwhile.
+# Releases the adopted Services and restores the steered slices before the controller goes. These objects exist only meanwhile.
 apiVersion: v1
 kind: ServiceAccount
 {{ include "endpointslice-controller.metadata" (dict "root" . "name" $short "annotations" $hook) }}
@@ -27,6 +27,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list]
+  {{- if dig "steering" "enabled" false .Values.AsMap }}
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingadmissionpolicybindings]
+    resourceNames: [endpointslice-controller-steering-beside]
+    verbs: [delete]
+  {{- end }}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     resourceNames: [{{ $name }}]
@@ -64,6 +73,9 @@ spec:
             - prepare-uninstall
             - --lease={{ .Release.Namespace }}/endpointslice-controller
             - --revoke={{ $name }}
+            {{- if dig "steering" "enabled" false .Values.AsMap }}
+            - --steering-binding=endpointslice-controller-steering-beside
+            {{- end }}
             {{- range .Values.extraArgs }}
             {{- if regexMatch "^--(controller-name|max-endpoints-per-slice)=" . }}
             - {{ quote . }}

@@ -15,8 +15,8 @@
 {{- fail "this release has mode=replace, and may be the cluster's only controller: pass --reuse-values, or roll back as docs/deploying.md says" }}
 {{- end }}
 {{- range .Values.extraArgs }}
-{{- if regexMatch "^--(services|dry-run|leader-elect|leader-elect-resource-name(space)?|metrics-bind-address|probe-socket)(=|$)" . }}
-{{- fail (printf "extraArgs has %s, which the value `mode` decides, along with the RBAC and the probes that go with it" .) }}
+{{- if regexMatch "^--(services|steer|node-probe-period|dry-run|leader-elect|leader-elect-resource-name(space)?|metrics-bind-address|probe-socket)(=|$)" . }}
+{{- fail (printf "extraArgs has %s, which the value `mode` or another decides, along with the RBAC and the probes that go with it" .) }}
 {{- end }}
 {{- end }}
 {{- $tls := and .Values.monitoring.enabled .Values.monitoring.tlsSecret }}
@@ -120,6 +120,15 @@ spec:
             {{- if $tls }}
             - --tls-cert-file=/run/tls/tls.crt
             - --tls-private-key-file=/run/tls/tls.key
+            {{- end }}
+            {{- if dig "steering" "enabled" false .Values.AsMap }}
+            - --steer
+            {{- if .Values.steering.kubeSystem }}
+            - --steer-kube-system
+            {{- end }}
+            {{- end }}
+            {{- if and .Values.nodeProbePeriod (ne .Values.mode "dry-run") }}
+            - --node-probe-period={{ .Values.nodeProbePeriod }}
             {{- end }}
             {{- with .Values.clientNamespaces }}
             - --client-namespaces={{ join "," . }}

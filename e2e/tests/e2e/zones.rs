@@ -8,7 +8,7 @@ use e2e::{
 use serde_json::{Value, json};
 
 /// One Node in each of the zones `a`, `b` and `c`, with so many Pods of `web`.
-async fn spread(plane: &ControlPlane, counts: [usize; 3]) -> Result<Namespace> {
+pub async fn spread(plane: &ControlPlane, counts: [usize; 3]) -> Result<Namespace> {
     let shop = plane.namespace("shop").await?;
     let mut nodes = Vec::new();
     for (zone, count) in ["a", "b", "c"].into_iter().zip(counts) {
@@ -20,7 +20,7 @@ async fn spread(plane: &ControlPlane, counts: [usize; 3]) -> Result<Namespace> {
 }
 
 /// Waits until the stored hints are as good as new ones, by the word of `zones`.
-async fn wait_for_best_hints(plane: &ControlPlane, client_pods: u64) -> Result<()> {
+pub async fn wait_for_best_hints(plane: &ControlPlane, client_pods: u64) -> Result<()> {
     eventually("the best hints", || async {
         let document: Value =
             serde_json::from_str(&plane.subcommand(&["zones", "-n=shop", "-ojson"]).await?)?;

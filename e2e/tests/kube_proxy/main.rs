@@ -6,14 +6,16 @@
 //! cargo test --workspace --test kube_proxy
 //! ```
 
+mod dead_node;
 mod model;
 mod proxy;
 mod rollout;
+mod steering;
 mod traffic;
 mod zones;
 
-use anyhow::Result;
-use e2e::{ControlPlane, Isolation, node, pod_ip};
+use anyhow::{Context, Result};
+use e2e::{Isolation, Steering, node, pod_ip};
 
 const POD_ADDRESSES: u32 = 12;
 
@@ -22,7 +24,7 @@ async fn main() -> Result<()> {
     let host = Isolation::enter((0..POD_ADDRESSES).map(pod_ip))?;
     rollout::run(&host).await?;
 
-    let plane = ControlPlane::start().await?;
+    let plane = Steering::plane().await?.context("this needs Kubernetes 1.34 or later")?;
     let networks = host.add_networks(3)?;
     let mut running = Vec::new();
     for (network, zone) in networks.iter().zip(zones::ZONES) {
@@ -30,5 +32,7 @@ async fn main() -> Result<()> {
         running.push((relay, proxy::start(&plane, network, node(zone).zone(zone)).await?));
     }
     zones::run(&plane, &networks).await?;
-    model::run(&plane, &networks[0]).await
+    model::run(&plane, &networks[0]).await?;
+    steering::run(&plane, &networks).await?;
+    dead_node::run(&plane, &networks).await
 }

@@ -23,14 +23,24 @@ pub struct Backend {
 
 impl Backend {
     pub async fn start(ip: Ipv4Addr, port: u16) -> Result<Self> {
-        let listener = TcpListener::bind((ip, port)).await?;
+        Ok(Self::on(TcpListener::bind((ip, port)).await?, ip, port))
+    }
+
+    /// At a Node's own address, and so behind its link.
+    pub fn start_in(network: &NodeNetwork, port: u16) -> Result<Self> {
+        let listener = network.within(|| Ok(std::net::TcpListener::bind((network.ip(), port))?))?;
+        listener.set_nonblocking(true)?;
+        Ok(Self::on(TcpListener::from_std(listener)?, network.ip(), port))
+    }
+
+    fn on(listener: TcpListener, ip: Ipv4Addr, port: u16) -> Self {
         let mut task = JoinSet::new();
         task.spawn(async move {
             loop {
                 listener.accept().await?.0.write_u64(u64::from(ip.to_bits()) << 16 | u64::from(port)).await?;
             }
         });
-        Ok(Self { _task: task })
+        Self { _task: task }
     }
 }
 

@@ -3,7 +3,10 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
-use e2e::{BOUND_ANNOTATION, ControlPlane, Controller, NodeNetwork, eventually, pod, pod_ip, service};
+use e2e::{
+    BOUND_ANNOTATION, ControlPlane, Controller, Namespace, NodeNetwork, Signal, eventually, pod, pod_ip,
+    service,
+};
 use serde_json::{Value, json};
 
 use crate::proxy;
@@ -18,14 +21,20 @@ const CONNECTIONS_PER_ZONE: usize = 2000;
 const CROSSING_TOLERANCE: f64 = 0.035;
 const OVERLOAD_TOLERANCE: f64 = 0.22;
 
-pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
-    let shop = plane.namespace("shop").await?;
+/// Starts the Pods of `web`.
+pub async fn populate(shop: &Namespace) -> Result<Vec<Backend>> {
     let mut backends = Vec::new();
     for (index, zone) in (0..).zip(LAYOUT) {
         backends.push(Backend::start(pod_ip(index), 8080).await?);
         shop.create_pod(&pod("web", index).on(ZONES[zone])).await?;
     }
-    let _controller = Controller::ours(plane).start().await?;
+    Ok(backends)
+}
+
+pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
+    let shop = plane.namespace("shop").await?;
+    let mut backends = populate(&shop).await?;
+    let controller = Controller::ours(plane).args(["--leader-elect"]).start().await?;
 
     let web = || service("web");
     let choices = [
@@ -54,7 +63,7 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
     let requests = Requests::start(networks, target.context("there is no Service")?);
     let drained = 6..10;
     requests.wait_for_answer_from(pod_ip(drained.start)).await?;
-    plane.drain_zone("c").await?;
+    plane.subcommand(&["drain", "c"]).await?;
     for network in networks {
         for index in drained.clone() {
             proxy::wait_for_rule(network, index, false).await?;
@@ -64,24 +73,40 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
     requests.wait_for_more(20).await?;
     backends.truncate(drained.start as usize);
     requests.wait_for_more(300).await?;
+    // A deploy, which for a moment leaves fewer than half outside the zone, must not bring its traffic back.
+    for index in 0..3 {
+        shop.terminate_pod(&format!("web-{index}")).await?;
+    }
+    for network in networks {
+        proxy::wait_for_rule(network, 2, false).await?;
+    }
+    requests.wait_for_more(100).await?;
+    backends.drain(..3);
+    for index in 10..12 {
+        backends.push(Backend::start(pod_ip(index), 8080).await?);
+        shop.create_pod(&pod("web", index).on("b")).await?;
+        requests.wait_for_answer_from(pod_ip(index)).await?;
+    }
     for index in drained.clone() {
         backends.push(Backend::start(pod_ip(index), 8080).await?);
     }
-    plane.end_drain("c").await?;
+    plane.subcommand(&["undrain", "c"]).await?;
     proxy::wait_for_rule(&networks[2], drained.end - 1, true).await?;
     requests.wait_for_more(300).await?;
     let tally = requests.tally();
     println!(
-        "through a drain and its end, {} requests answered, {} failed",
+        "through a drain, a deploy and the undrain, {} requests answered, {} failed",
         tally.answered,
         tally.failures.len()
     );
     ensure!(tally.failures.is_empty(), "requests failed: {:?}", tally.failures);
-    Ok(())
+    drop(requests);
+    shop.delete_service("web").await?;
+    controller.stop(Signal::TERM).await.map(drop)
 }
 
 /// The share of the connections that cross zones, and the busiest Pod's load above an even share.
-async fn count(networks: &[NodeNetwork], target: SocketAddr) -> Result<[f64; 2]> {
+pub async fn count(networks: &[NodeNetwork], target: SocketAddr) -> Result<[f64; 2]> {
     let mut by_pod = [0; LAYOUT.len()];
     let mut crossing = 0;
     for (zone, network) in networks.iter().enumerate() {
@@ -104,7 +129,7 @@ async fn count(networks: &[NodeNetwork], target: SocketAddr) -> Result<[f64; 2]>
     Ok([f64::from(crossing) / total, f64::from(busiest) * LAYOUT.len() as f64 / total - 1.0])
 }
 
-fn expect_agreement([crossing, overload]: [f64; 2], expected: &Value) -> Result<()> {
+pub fn expect_agreement([crossing, overload]: [f64; 2], expected: &Value) -> Result<()> {
     let gap = |name: &str, counted: f64| (expected[name].as_f64().unwrap_or(f64::NAN) - counted).abs();
     ensure!(
         gap("crossing", crossing) < CROSSING_TOLERANCE && gap("overload", overload) < OVERLOAD_TOLERANCE,

@@ -75,9 +75,19 @@ impl Call {
         Self { accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1", ..self }
     }
 
-    /// Has the server check the call and store nothing. It must have no query yet.
+    /// Has the server check the call and store nothing.
     pub fn dry_run(self) -> Self {
-        Self { path: self.path + "?dryRun=All", ..self }
+        self.with_parameter("dryRun=All")
+    }
+
+    pub fn with_parameter(self, parameter: &str) -> Self {
+        let separator = if self.path.contains('?') { '&' } else { '?' };
+        Self { path: format!("{}{separator}{parameter}", self.path), ..self }
+    }
+
+    /// Sends a list of operations, where a patch is otherwise merged.
+    pub fn with_json_patch(self, operations: &serde_json::Value) -> Self {
+        Self { body: operations.to_string().into(), media_type: "application/json-patch+json", ..self }
     }
 
     pub async fn send_with(&self, client: &kube::Client) -> Result<Response<Body>, Error> {
@@ -85,8 +95,11 @@ impl Call {
     }
 
     fn request(&self) -> Result<Request<Body>, Error> {
-        let content_type =
-            if self.verb == Verb::Patch { "application/merge-patch+json" } else { self.media_type };
+        let content_type = if self.verb == Verb::Patch && self.media_type == JSON {
+            "application/merge-patch+json"
+        } else {
+            self.media_type
+        };
         Request::builder()
             .method(self.verb.name_and_method().1)
             .uri(&self.path)

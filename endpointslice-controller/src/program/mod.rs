@@ -31,6 +31,7 @@ pub fn run() -> ExitCode {
                     Command::Drain(arguments) => drain::drain(&settings, arguments).await,
                     Command::Undrain(arguments) => drain::undrain(&settings, arguments).await,
                     Command::Drained(arguments) => drain::drained(&settings, arguments).await,
+                    Command::Unsteer(arguments) => tools::unsteer::run(&settings, arguments).await,
                     Command::Completion { shell } => cli::print_completion(*shell),
                     Command::Adopt(arguments) => transfer::adopt(&settings, arguments).await,
                     Command::Adopted(arguments) => transfer::list_adopted(&settings, arguments).await,

@@ -9,8 +9,9 @@ pub(super) const CLIENT_SELECTOR: &str = "endpointslice-controller/client-select
 pub(super) const CLIENT_NAMESPACE: &str = "endpointslice-controller/client-namespace";
 pub(super) const ENDPOINTS_OBJECT: &str = "endpointslice-controller/endpoints-object";
 pub(super) const PACK_SLICES: &str = "endpointslice-controller/pack-slices";
-const KEYS: [&str; 6] =
-    [SELECTOR, MAX_ZONE_OVERLOAD, CLIENT_SELECTOR, CLIENT_NAMESPACE, ENDPOINTS_OBJECT, PACK_SLICES];
+pub(super) const STEER: &str = "endpointslice-controller/steer";
+const KEYS: [&str; 7] =
+    [SELECTOR, MAX_ZONE_OVERLOAD, CLIENT_SELECTOR, CLIENT_NAMESPACE, ENDPOINTS_OBJECT, PACK_SLICES, STEER];
 
 /// The key of an annotation that is nearly one of ours.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]

@@ -50,11 +50,15 @@ impl Pod {
         if let Some(zone) = node.and_then(|node| node.zone.as_ref()) {
             endpoint = endpoint.with_zone(zone);
         }
-        let ready = service.publish_not_ready || (self.ready && !self.deleting);
-        let conditions = Conditions { ready, serving: self.ready, terminating: self.deleting };
+        let conditions =
+            Conditions { ready: service.publish_not_ready || self.conditions().ready, ..self.conditions() };
         let ports = service.ports.iter().filter_map(|port| self.port(port)).collect();
         RejectionReason::check(&endpoint, &ports)?;
         Ok((endpoint.with_conditions(conditions), ports))
+    }
+
+    pub(crate) fn conditions(&self) -> Conditions {
+        Conditions { ready: self.ready && !self.deleting, serving: self.ready, terminating: self.deleting }
     }
 
     /// The slice port that a Service port gives for this Pod. `None` if the Pod lacks the named target port.

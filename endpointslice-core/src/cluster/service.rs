@@ -50,6 +50,8 @@ pub struct Service {
     pub declines_endpoints_object: bool,
     /// Whether [`Service::PACK_ANNOTATION`] says `true`.
     pub packs_slices: bool,
+    /// Whether [`Service::STEER_ANNOTATION`] says `false`.
+    pub declines_steering: bool,
 }
 
 /// A port of a Service.
@@ -95,6 +97,9 @@ impl Service {
     /// The annotation by which a Service asks for as few slices as can be, as before a hand-back.
     pub const PACK_ANNOTATION: &str = annotations::PACK_SLICES;
 
+    /// The annotation by which a Service declines to be [steered](crate::steering).
+    pub const STEER_ANNOTATION: &str = annotations::STEER;
+
     /// An IPv4 Service with no selector and no ports. Set the other fields as needed.
     pub fn new(namespace: impl Into<Name>, name: impl Into<Name>) -> Self {
         Self {
@@ -120,6 +125,7 @@ impl Service {
             external_local: false,
             declines_endpoints_object: false,
             packs_slices: false,
+            declines_steering: false,
         }
     }
 
@@ -155,10 +161,11 @@ impl Service {
         let get = |wanted: &str| annotations.clone().find(|(key, _)| *key == wanted).map(|(_, value)| value);
         self.set_topology(get);
         self.set_selector_annotation(get(Selector::ANNOTATION));
-        self.declines_endpoints_object = get(Self::ENDPOINTS_OBJECT_ANNOTATION)
-            .is_some_and(|value| value.trim().eq_ignore_ascii_case("false"));
-        self.packs_slices =
-            get(Self::PACK_ANNOTATION).is_some_and(|value| value.trim().eq_ignore_ascii_case("true"));
+        let says =
+            |key: &str, word: &str| get(key).is_some_and(|value| value.trim().eq_ignore_ascii_case(word));
+        self.declines_endpoints_object = says(Self::ENDPOINTS_OBJECT_ANNOTATION, "false");
+        self.declines_steering = says(Self::STEER_ANNOTATION, "false");
+        self.packs_slices = says(Self::PACK_ANNOTATION, "true");
         for misspelling in annotations.clone().filter_map(|(key, _)| Misspelling::of(key)) {
             match misspelling.meant {
                 meant if get(meant).is_some() => self.misspelling = Some(Box::new(misspelling)),

@@ -10,7 +10,7 @@ use super::services::{ServiceRecord, Services};
 use super::store::{PodRecord, PodStore};
 use crate::cluster::{Clients, ClientsId, Node, Place, Pod, Selector, Service, ServiceId};
 use crate::collections::{List, SortedSet};
-use crate::model::{Cause, Endpoint, Interner, Labels, Name};
+use crate::model::{Cause, Conditions, Endpoint, Interner, Labels, Name};
 
 /// Whether the time of a Pod's last readiness change is new to a Service.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -353,6 +353,13 @@ impl Selection {
         let is_same = current.address() == listed.address() && pod.uid == target.uid;
         let listed = if current.is_ready() { listed.clone() } else { listed.clone().without_hints() };
         is_same.then(|| listed.with_conditions(current.conditions()))
+    }
+
+    /// Those that an endpoint's Pod calls for, unless the Pod has gone.
+    pub(crate) fn conditions_of(&self, namespace: &Name, endpoint: &Endpoint) -> Option<Conditions> {
+        let target = endpoint.target()?;
+        let pod = self.pod(self.pods.find(namespace, &target.name)?);
+        (pod.uid == target.uid && !pod.finished).then(|| pod.conditions())
     }
 
     pub(crate) fn node(&self, name: &Name) -> Option<&Node> {

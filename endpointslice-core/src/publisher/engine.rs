@@ -526,6 +526,13 @@ impl Engine {
         self.sets[id.index].packer()
     }
 
+    /// That of a set without identity labels, declared or not.
+    pub(crate) fn find_packer(&self, namespace: &Name, service: &Name) -> Option<&Packer> {
+        let key =
+            SetKey { namespace: namespace.clone(), service: service.clone(), identity: Labels::default() };
+        Some(self.sets[self.sets.find(&key)?].packer())
+    }
+
     /// Every set's, declared or not.
     pub(crate) fn packers(&self) -> impl Iterator<Item = &Packer> {
         self.sets.iter().map(SetState::packer)

@@ -36,6 +36,10 @@ pub struct Config {
     pub drain_taints: Vec<Name>,
     /// Whether the caller [probes](super::Reconciler::probes) Nodes, so that the verdicts in stored slices stand.
     pub probes_nodes: bool,
+    /// Whether the Services that are not ours are [steered](crate::steering). Then take [patches](super::Reconciler::poll_patch).
+    pub steers: bool,
+    /// Whether that takes in the namespace `kube-system`.
+    pub steers_kube_system: bool,
     /// Whether it also works out what kube-controller-manager should write, for a caller who only looks.
     #[doc(hidden)]
     pub foresees: bool,
@@ -69,6 +73,8 @@ impl Default for Config {
             client_namespaces: Some(Vec::new()),
             drain_taints: vec!["aws-node-termination-handler/spot-itn".into()],
             probes_nodes: false,
+            steers: false,
+            steers_kube_system: false,
             foresees: false,
         }
     }

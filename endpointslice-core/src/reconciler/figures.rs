@@ -51,6 +51,7 @@ pub enum Problem {
     AnnotationOverruled,
     NoReadyEndpoint,
     DrainRefused,
+    NotSteered,
 }
 
 impl Figures {

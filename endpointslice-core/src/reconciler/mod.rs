@@ -13,6 +13,7 @@ mod report;
 mod signal;
 mod stages;
 mod standing;
+mod steerer;
 mod warnings;
 
 use std::time::{Instant, SystemTime};
@@ -24,6 +25,7 @@ use crate::publisher::{Engine, Progress};
 #[doc(hidden)]
 pub use crate::publisher::{FreeWorkers, Lane};
 use crate::set::{self, SettingsError};
+use crate::steering::PatchOutcome;
 use crate::traffic::{Announcement, Answer, Diversion, DrainList, Probes};
 pub use config::{Config, Services};
 pub use figures::{Figures, Problem};
@@ -33,6 +35,7 @@ pub use report::{Diverted, Reach, Report};
 pub use signal::Signal;
 use stages::{Declared, Stages};
 pub use standing::Standing;
+use steerer::Steerer;
 
 /// The four watched kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,7 +107,10 @@ pub enum Object {
 ///    limit, and only then call [`poll_request`](Self::poll_request), so that the write carries the newest state.
 ///    Heed [`Request::replaces_owner`], and give every request back to [`handle_response`](Self::handle_response).
 /// 4. Drain [`poll_notice`](Self::poll_notice), and poll again no later than [`poll_timeout`](Self::poll_timeout).
-pub struct Reconciler(Stages);
+pub struct Reconciler {
+    stages: Stages,
+    steerer: Steerer,
+}
 
 impl Reconciler {
     /// A reconciler that has seen nothing yet.
@@ -115,22 +121,30 @@ impl Reconciler {
         let settings = config.for_publisher();
         let scheme = settings.scheme()?.taking_all();
         set::check_max(config.max_endpoints)?;
-        Ok(Self(Stages::new(config, Engine::new(settings, scheme, now))))
+        Ok(Self {
+            stages: Stages::new(config, Engine::new(settings, scheme, now)),
+            steerer: Steerer::default(),
+        })
     }
 
     /// The stages, once they know the time.
     fn at(&mut self, now: Instant) -> &mut Stages {
-        self.0.publisher_mut().advance(now);
-        &mut self.0
+        self.stages.publisher_mut().advance(now);
+        &mut self.stages
+    }
+
+    fn settle(&mut self, now: Instant) {
+        self.stages.settle(now);
+        self.steerer.settle(&mut self.stages, now);
     }
 
     fn find(&self, service: &ServiceRef) -> Option<ServiceId> {
-        self.0.pods().find_service(&service.namespace, &service.name)
+        self.stages.pods().find_service(&service.namespace, &service.name)
     }
 
     /// Call this before asking the server for a consistent list, and again if the list has to start over.
     pub fn handle_list_start(&mut self, kind: Kind) {
-        self.0.start_list(kind);
+        self.stages.start_list(kind);
     }
 
     /// Call this after the last item of a list at `resource_version`.
@@ -142,7 +156,7 @@ impl Reconciler {
     ///
     /// No request comes until then, because one kind from before and one from after describe no real cluster.
     pub fn handle_rollback(&mut self) {
-        self.0.roll_back();
+        self.stages.roll_back();
     }
 
     /// Takes an object that was listed, added or modified.
@@ -175,7 +189,7 @@ impl Reconciler {
 
     /// What to do in the next round of probes, for a caller that [makes them](Config::probes_nodes).
     pub fn probes(&self) -> Probes {
-        self.0.liveness().probes(self.0.pods().nodes())
+        self.stages.liveness().probes(self.stages.pods().nodes())
     }
 
     /// Takes a whole round of probes. Leave out a Node that could not be asked, as for lack of a socket.
@@ -201,8 +215,8 @@ impl Reconciler {
     /// As [`poll_ready`](Self::poll_ready), for the work that a worker is free for.
     #[doc(hidden)]
     pub fn poll_ready_in(&mut self, now: Instant, free: &FreeWorkers) -> bool {
-        self.0.settle(now);
-        self.0.publisher().is_ready(free)
+        self.settle(now);
+        self.stages.publisher().is_ready(free)
     }
 
     /// The most pressing request, decided at this moment. There may be none even after `poll_ready` said yes.
@@ -213,39 +227,53 @@ impl Reconciler {
     /// As [`poll_request`](Self::poll_request), among the work that a worker is free for.
     #[doc(hidden)]
     pub fn poll_request_in(&mut self, now: Instant, free: &FreeWorkers) -> Option<Request> {
-        self.0.settle(now);
-        self.0.publisher_mut().next_request(free)
+        self.settle(now);
+        self.stages.publisher_mut().next_request(free)
+    }
+
+    /// The next patch of a slice that kube-controller-manager keeps: an update of conditions, hints and annotations alone.
+    ///
+    /// Send it with its resourceVersion as a precondition, and always give it back to [`handle_patch`](Self::handle_patch).
+    /// These have a rate limit of their own. There may be some even without [`Config::steers`], to restore slices.
+    pub fn poll_patch(&mut self, now: Instant) -> Option<Write> {
+        self.settle(now);
+        self.steerer.next_patch(&mut self.stages, now)
+    }
+
+    /// Takes the end of a patch.
+    pub fn handle_patch(&mut self, now: Instant, patch: &Write, outcome: PatchOutcome) {
+        self.steerer.take_outcome(&self.stages, now, patch, outcome);
     }
 
     /// When to poll again, if no input comes before. There is always such a time while a request is out.
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.0.next_deadline()
+        self.stages.next_deadline().into_iter().chain(self.steerer.next_deadline(&self.stages)).min()
     }
 
     /// The next thing worth an event, a log line or a metric.
     pub fn poll_notice(&mut self) -> Option<Notice> {
-        self.0.next_notice()
+        self.stages.next_notice()
     }
 
     /// The next start or end of a diversion.
     pub fn poll_announcement(&mut self) -> Option<Announcement> {
-        self.0.next_announcement()
+        self.stages.next_announcement()
     }
 
     /// Every diversion that is in force.
     pub fn diversions(&self) -> impl Iterator<Item = Diversion> {
-        self.0.places().all()
+        self.stages.places().all()
     }
 
     /// What was decided for a Service, as of the last poll. `None` for one that it has no business with.
     pub fn report(&self, service: &ServiceRef) -> Option<Report> {
-        Some(Report::of(&self.0, self.find(service)?))
+        Some(Report::of(&self.stages, self.find(service)?))
     }
 
     /// The next change that concerns an Endpoints object.
     #[doc(hidden)]
     pub fn poll_signal(&mut self) -> Option<(ServiceRef, Signal)> {
-        self.0.next_signal()
+        self.stages.next_signal()
     }
 
     /// How far a Service whose annotation selects its Pods has become ours.
@@ -253,21 +281,24 @@ impl Reconciler {
     /// Once that is done, keep the mirroring controller from copying its Endpoints object into a second slice, or delete
     /// the object. kube-controller-manager no longer updates it.
     pub fn poll_take_over(&mut self, now: Instant, service: &ServiceRef) -> TakeOver {
-        self.0.settle(now);
-        let Some(id) = self.find(service).filter(|&id| self.0.pods().service(id).uid == service.uid) else {
+        self.settle(now);
+        let Some(id) = self.find(service).filter(|&id| self.stages.pods().service(id).uid == service.uid)
+        else {
             return TakeOver::NotAnnotated;
         };
-        let Declared { set, standing, since, .. } = self.0.declared(id);
+        let Declared { set, standing, since, .. } = self.stages.declared(id);
         match standing {
-            Standing::Served if self.0.pods().service(id).is_annotated() => {
-                match self.0.publisher().progress(set, since) {
+            Standing::Served if self.stages.pods().service(id).is_annotated() => {
+                match self.stages.publisher().progress(set, since) {
                     Progress::Published(_) | Progress::Refused { rest_is_stored: true, .. } => TakeOver::Done,
                     _ => TakeOver::Pending,
                 }
             }
             Standing::Orphaned => TakeOver::Orphaned,
             Standing::Frozen => TakeOver::Frozen,
-            _ if self.0.may_have_lost_annotation(id) && self.0.publisher().packer(set).slice_count() > 0 => {
+            _ if self.stages.may_have_lost_annotation(id)
+                && self.stages.publisher().packer(set).slice_count() > 0 =>
+            {
                 TakeOver::Unknown
             }
             _ => TakeOver::NotAnnotated,
@@ -280,19 +311,30 @@ impl Reconciler {
         service: &ServiceRef,
     ) -> Option<(&'a Service, impl Iterator<Item = (&'a Endpoint, &'a Ports)> + use<'a>)> {
         let id = self.find(service)?;
-        Some((self.0.pods().service(id), self.0.publisher().packer(self.0.declared(id).set).wanted()))
+        Some((
+            self.stages.pods().service(id),
+            self.stages.publisher().packer(self.stages.declared(id).set).wanted(),
+        ))
     }
 
     /// Whether one of those endpoints is terminating only because of a [diversion](crate::traffic::Diversion).
     pub fn is_drained(&self, service: &ServiceRef, endpoint: &Endpoint) -> bool {
-        self.find(service).and_then(|id| self.0.rulings().get(id)).is_some_and(|it| it.diverts(endpoint))
+        self.find(service).and_then(|id| self.stages.rulings().get(id)).is_some_and(|it| it.diverts(endpoint))
     }
 
     /// Adds up the figures, in time proportional to the number of Services.
     #[doc(hidden)]
     pub fn figures(&mut self, now: Instant) -> Figures {
-        self.0.settle(now);
-        Figures::of(&self.0)
+        self.settle(now);
+        let mut figures = Figures::of(&self.stages);
+        let troubled = self
+            .steerer
+            .troubled()
+            .filter_map(|(namespace, name)| self.stages.pods().find_service(namespace, name));
+        figures
+            .problems
+            .extend(troubled.map(|id| (self.stages.pods().service(id).into(), Problem::NotSteered)));
+        figures
     }
 
     /// Every write that is needed now, batched or not, by Service in order of name. It changes nothing.
@@ -300,24 +342,29 @@ impl Reconciler {
     /// The slices in it lack the trigger-time annotation, which is set at the moment of writing.
     pub fn preview(&mut self, now: Instant) -> Vec<(ServiceRef, Vec<Write>)> {
         self.at(now).publisher_mut().lift_time_limit();
-        self.0.settle(now);
-        self.0.publisher().preview().into_iter().map(|(set, writes)| ((&set).into(), writes)).collect()
+        self.settle(now);
+        self.stages.publisher().preview().into_iter().map(|(set, writes)| ((&set).into(), writes)).collect()
+    }
+
+    /// The patches that are needed now. Call [`preview`](Self::preview) first.
+    pub fn preview_patches(&self, now: Instant) -> Vec<Write> {
+        self.steerer.preview(&self.stages, now)
     }
 
     /// Whether all four kinds have been listed in full.
     pub fn is_synced(&self) -> bool {
-        self.0.publisher().is_synced()
+        self.stages.publisher().is_synced()
     }
 
     /// Whether nothing is held for any object, as after all have been deleted.
     #[doc(hidden)]
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.stages.is_empty() && self.steerer.is_empty()
     }
 }
 
 impl std::fmt::Debug for Reconciler {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Reconciler").field("config", self.0.config()).finish_non_exhaustive()
+        f.debug_struct("Reconciler").field("config", self.stages.config()).finish_non_exhaustive()
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use crate::cluster::{Misspelling, SelectorError, Service, Unpublished, ZoneSettingsError};
 use crate::model::{Name, Rejected, Uid};
 use crate::publisher::{self, SetRef};
+use crate::steering::Halt;
 use crate::traffic::{Diversion, Shortfall};
 
 /// Names a Service. It displays as `namespace/name`.
@@ -48,6 +49,10 @@ pub enum Finding {
     DrainRefused(Diversion, Shortfall),
     /// It follows one that it had refused.
     DrainResumed(Diversion),
+    /// It should be [steered](crate::steering), and is not for now.
+    NotSteered(Halt),
+    /// It is steered, and has [too many slices](crate::steering::MOST_SLICES_UNDER_A_BOUND) for its bound.
+    TooLargeForABound,
     /// Something about its slices. An endpoint that is left out comes as [`Finding::PodLeftOut`].
     Slices(publisher::Finding),
 }

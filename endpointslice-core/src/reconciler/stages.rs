@@ -1,5 +1,6 @@
 //! Joins the three stages. What `pods` selects goes through `traffic` to the `publisher`.
 
+use std::collections::BTreeMap;
 use std::time::{Instant, SystemTime};
 
 use hashbrown::{HashMap, HashSet};
@@ -16,6 +17,7 @@ use crate::cluster::{Node, Service, ServiceId};
 use crate::model::{Cause, Edit, Hints, Identity, Labels, Name, Slice};
 use crate::pods::{self, Change, Selected, Selection};
 use crate::publisher::{Checkpoint, Engine, SetId, When};
+use crate::steering::{self, Key};
 use crate::traffic::{Announcement, Answer, Demands, DrainList, Liveness, Places, Reason, Rulings};
 
 /// A Service's place in the publisher.
@@ -39,6 +41,8 @@ pub(super) struct Stages {
     frozen: Frozen,
     warnings: Warnings,
     signals: Signals,
+    /// The Services that steering must look at, and whether what we want of them has changed.
+    steered_changes: BTreeMap<Key, bool>,
     /// Otherwise a write could undo a stored drain before its Service is ruled on.
     must_rule_on_all: bool,
 }
@@ -58,6 +62,7 @@ impl Stages {
             frozen: Frozen::default(),
             warnings: Warnings::default(),
             signals: Signals::default(),
+            steered_changes: BTreeMap::new(),
             must_rule_on_all: false,
         }
     }
@@ -165,6 +170,7 @@ impl Stages {
                 {
                     self.signals.add(id, Signal::ServiceChanged);
                 }
+                self.note_slice(&slice);
                 self.publisher.put_slice(slice);
             }
         }
@@ -183,7 +189,26 @@ impl Stages {
                 }
             }
             Object::Node(node) => self.set_node(&node.name, None),
-            Object::Slice(slice) => self.publisher.delete_slice(slice),
+            Object::Slice(slice) => {
+                self.note_slice(slice);
+                self.publisher.delete_slice(slice);
+            }
+        }
+    }
+
+    fn note_slice(&mut self, slice: &Slice) {
+        if let Some(service) = slice.labels.get(Slice::SERVICE_NAME_LABEL)
+            && (self.config.steers || steering::is_marked(slice))
+        {
+            self.steered_changes.entry((slice.namespace.clone(), service.clone())).or_default();
+        }
+    }
+
+    /// What we want of a Service has changed.
+    fn note_wanted(&mut self, id: ServiceId) {
+        if self.config.steers {
+            let service = self.pods.service(id);
+            self.steered_changes.insert((service.namespace.clone(), service.name.clone()), true);
         }
     }
 
@@ -236,7 +261,14 @@ impl Stages {
         let mut told = old.as_ref().map(|(old, it)| it.standing.faults(old)).unwrap_or_default();
         told.retain(|fault| !untold.contains(fault));
         let faults = standing.faults(&service);
-        if standing == Standing::Upstreams && self.config.foresees {
+        // A bound that steering refuses has no effect.
+        let is_unbounded = standing == Standing::Upstreams
+            || (standing == Standing::Steered
+                && self
+                    .publisher
+                    .find_packer(&service.namespace, &service.name)
+                    .is_some_and(|it| it.slice_count() > steering::MOST_SLICES_UNDER_A_BOUND));
+        if is_unbounded && self.config.foresees {
             service.clear_zone_settings();
         }
         pods::compact(&mut service, self.publisher.interner());
@@ -282,6 +314,7 @@ impl Stages {
             self.frozen.note_service(id);
         }
         self.signal(id, Signal::ServiceChanged);
+        self.note_wanted(id);
         id
     }
 
@@ -293,6 +326,7 @@ impl Stages {
     }
 
     fn take_service(&mut self, id: ServiceId) -> Option<(Service, Declared)> {
+        self.note_wanted(id);
         self.demands.remove(id, self.pods.clients_of(id));
         self.rulings.forget(id);
         self.frozen.remove(id);
@@ -389,7 +423,11 @@ impl Stages {
         if self.publisher.apply(set, edits.iter().cloned(), trigger, when) && service.selector.is_empty() {
             self.signals.add(id, Signal::of(&edits, was_ready, is_ready(&self.publisher)));
         }
-        self.warnings.set(id, Topic::Pod(pod.clone()), left_out.map(|why| Finding::PodLeftOut(pod, why)));
+        if self.declared[&id].standing == Standing::Steered {
+            self.note_wanted(id);
+        } else {
+            self.warnings.set(id, Topic::Pod(pod.clone()), left_out.map(|why| Finding::PodLeftOut(pod, why)));
+        }
     }
 
     fn signal(&mut self, id: ServiceId, signal: Signal) {
@@ -466,6 +504,9 @@ impl Stages {
             self.publisher.packer(set),
             self.publisher.is_stuck(set),
         );
+        if when == When::Now || !ruling.news.is_empty() {
+            self.note_wanted(id);
+        }
         let signal = Signal::of_ruling(&ruling.edits);
         if self.publisher.apply_as_of(date, set, ruling.edits, None, when) {
             self.signal(id, signal);
@@ -490,6 +531,7 @@ impl Stages {
             {
                 self.publisher.advance(now);
                 self.publisher.shift_hints(set, hints);
+                self.note_wanted(id);
                 self.publisher.spend_time_on(set);
             }
         }
@@ -519,6 +561,19 @@ impl Stages {
             return Some(Notice { service: self.pods.service(id).into(), finding });
         }
         self.publisher.next_notice().map(Notice::from)
+    }
+
+    pub(super) fn warn(&mut self, id: ServiceId, topic: Topic, finding: Finding) {
+        self.warnings.set(id, topic, Some(finding));
+    }
+
+    pub(super) fn take_steered_changes(&mut self) -> BTreeMap<Key, bool> {
+        std::mem::take(&mut self.steered_changes)
+    }
+
+    /// Whether every Service has been ruled on.
+    pub(super) fn is_settled(&self) -> bool {
+        self.publisher.is_synced() && !self.rulings.has_stale()
     }
 
     pub(super) fn next_announcement(&mut self) -> Option<Announcement> {

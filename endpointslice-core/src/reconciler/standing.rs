@@ -19,6 +19,8 @@ pub enum Standing {
     Frozen,
     /// It has no selector, so its slices stay as they are.
     Selectorless,
+    /// kube-controller-manager keeps its slices, and we [steer](crate::steering) them.
+    Steered,
     /// It is left to kube-controller-manager.
     Upstreams,
 }
@@ -27,7 +29,12 @@ impl Standing {
     /// `was_annotated` if its annotation has selected its Pods, and it has had no `spec.selector` since.
     pub(super) fn of(service: &Service, was_annotated: bool, config: &Config) -> Self {
         let is_ours = config.services == Services::All || service.is_annotated() || was_annotated;
-        if !is_ours {
+        let may_steer = config.steers
+            && !service.declines_steering
+            && (config.steers_kube_system || service.namespace != "kube-system");
+        if !is_ours && may_steer && service.selects_pods() {
+            Self::Steered
+        } else if !is_ours {
             Self::Upstreams
         } else if service.selects_pods() {
             Self::Served
@@ -46,23 +53,25 @@ impl Standing {
 
     /// Whether the Service's Pods are followed.
     pub(super) fn selects(self, service: &Service, config: &Config) -> bool {
-        self == Self::Served || (config.foresees && service.selects_pods())
+        matches!(self, Self::Served | Self::Steered) || (config.foresees && service.selects_pods())
     }
 
     /// Whether diversions and bounds reach the Service.
     pub(super) fn is_ours(self) -> bool {
-        matches!(self, Self::Served | Self::Frozen)
+        matches!(self, Self::Served | Self::Frozen | Self::Steered)
     }
 
     pub(super) fn mode(self, service: &Service, config: &Config) -> Mode {
         match self {
-            Self::Upstreams if config.foresees && (service.selects_pods() || service.external_name) => {
+            Self::Upstreams | Self::Steered
+                if config.foresees && (service.selects_pods() || service.external_name) =>
+            {
                 Self::Served.mode(service, config)
             }
             Self::Served | Self::Orphaned if service.deleting => Mode::Ending,
             Self::Served | Self::Orphaned => Mode::Publishing,
             Self::Frozen => Mode::Ending,
-            Self::Upstreams => Mode::Watching,
+            Self::Upstreams | Self::Steered => Mode::Watching,
             Self::Selectorless => Mode::Frozen,
         }
     }
@@ -81,10 +90,10 @@ impl Standing {
         if let Some(misspelling) = service.misspelling() {
             faults.push((Topic::Misspelling, Finding::MisspeltAnnotation(misspelling.clone())));
         }
-        if self != Self::Served {
+        if !matches!(self, Self::Served | Self::Steered) {
             return faults;
         }
-        if let Some(value) = service.unknown_distribution() {
+        if let Some(value) = service.unknown_distribution().filter(|_| self == Self::Served) {
             faults.push((Topic::Distribution, Finding::UnknownTrafficDistribution(value.clone())));
         }
         if let Some(Err(error)) = service.zone_settings() {

@@ -15,6 +15,7 @@ pub(super) enum Topic {
     Distribution,
     ZoneSettings,
     Drain(Diversion),
+    Steering,
     Pod(Name),
 }
 

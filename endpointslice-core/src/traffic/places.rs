@@ -130,7 +130,11 @@ impl Places {
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = Diversion> {
-        self.active.keys().flat_map(|place| self.at(place)).map(|(diversion, _)| diversion)
+        self.active.keys().flat_map(|place| self.diversions_at(place))
+    }
+
+    pub(crate) fn diversions_at(&self, place: &Place) -> impl Iterator<Item = Diversion> {
+        self.at(place).map(|(diversion, _)| diversion)
     }
 
     pub(super) fn at(&self, place: &Place) -> impl Iterator<Item = (Diversion, Age)> {
@@ -147,11 +151,7 @@ impl Places {
     }
 
     pub(crate) fn covering(&self, endpoint: &Endpoint) -> impl Iterator<Item = Diversion> {
-        self.around(endpoint)
-            .into_iter()
-            .flatten()
-            .flat_map(|place| self.at(place))
-            .map(|(diversion, _)| diversion)
+        self.around(endpoint).into_iter().flatten().flat_map(|place| self.diversions_at(place))
     }
 
     pub(crate) fn is_drained(&self, node: &Node) -> bool {

@@ -24,6 +24,8 @@ mod sets;
 mod sets_simulation;
 mod simulation;
 mod small_slices;
+mod steering;
+mod steering_policy;
 mod survival;
 mod trigger_time;
 mod world;

@@ -92,7 +92,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.service_namespace }}/{{ $labels.service_name }} still sends traffic to a drained place, because too few of its Pods would remain."
-            description: "Run more of its Pods elsewhere."
+            description: "Run more of its Pods elsewhere, or drain with --force."
         - alert: EndpointSliceControllerSlowWithdrawals
           expr: |-
             histogram_quantile(0.99, sum by (le) (rate(endpoint_slice_controller_change_delay_seconds_bucket{
@@ -119,4 +119,30 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $value }} Nodes have been drained for hours."
-            description: Remove the taint endpointslice-controller/drain once the trouble is over.
+            description: "`endpointslice-controller drained` lists them. End the drain once the trouble is over."
+        - alert: EndpointSliceControllerDrainsUnreadable
+          expr: max(endpoint_slice_controller_drains_unreadable{job="endpointslice-controller"}) > 0
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: The list of drains cannot be read in full, so no drain of it ends.
+            description: The controller's log names the entry, or the permission that it lacks.
+        - alert: EndpointSliceControllerFewNodesAnswer
+          expr: |-
+            endpoint_slice_controller_probed_nodes{job="endpointslice-controller", answered="false"}
+            > ignoring (answered) 0.25 * endpoint_slice_controller_probed_nodes{job="endpointslice-controller", answered="true"}
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: "{{ $value }} Nodes have never answered a probe of {{ $labels.pod }}, so it would not notice their death."
+            description: Let the controller's Pods reach --node-probe-port on each Node's internal address.
+        - alert: EndpointSliceControllerNotSteered
+          expr: endpoint_slice_controller_service_problem{job="endpointslice-controller", problem="NotSteered"} > 0
+          for: 2m
+          labels:
+            severity: warning
+          annotations:
+            summary: "A drain, a dead Node or a bound does not reach {{ $labels.service_namespace }}/{{ $labels.service_name }}."
+            description: Its event NotSteered has the cause.

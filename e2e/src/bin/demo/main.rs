@@ -36,7 +36,7 @@ async fn main() -> Result<()> {
         plane.url(),
         plane.sandbox().path().display()
     );
-    let _controller = Controller::ours(&plane).start().await?;
+    let _controller = Controller::ours(&plane).args(["--leader-elect"]).start().await?;
     println!("The controller is running with its default limits");
 
     for (index, zone) in ZONES.iter().enumerate() {

@@ -20,10 +20,19 @@ pub async fn tell_story(plane: &ControlPlane) -> Result<()> {
     backend.patch_service("api", json!({"metadata": {"annotations": {BOUND_ANNOTATION: "20%"}}})).await?;
     show(plane, &["Now"]).await?;
 
-    println!("\n7. One taint drains zone c");
-    plane.drain_zone("c").await?;
+    println!("\n7. Zone c is in trouble, and is drained");
+    run(plane, &["drain", "c", "--for=2h"]).await?;
     show(plane, &["Ready Pods", "Now"]).await?;
-    plane.end_drain("c").await
+
+    println!("\n8. The trouble is over");
+    run(plane, &["undrain", "c"]).await?;
+    run(plane, &["drained"]).await
+}
+
+async fn run(plane: &ControlPlane, arguments: &[&str]) -> Result<()> {
+    println!("   $ endpointslice-controller {}", arguments.join(" "));
+    plane.subcommand(arguments).await?.lines().for_each(|line| println!("   {line}"));
+    Ok(())
 }
 
 /// Once all is written, prints the lines of the subcommand `zones` that start with one of `heads`.
@@ -34,7 +43,7 @@ async fn show(plane: &ControlPlane, heads: &[&str]) -> Result<()> {
         Ok(())
     })
     .await?;
-    for line in plane.subcommand(&["zones", "-n=backend"]).await?.lines() {
+    for line in plane.subcommand(&["zones", "api", "-n=backend"]).await?.lines() {
         if line.starts_with("  ") && heads.iter().any(|head| line.trim_start().starts_with(head)) {
             println!(" {line}");
         }

@@ -65,7 +65,7 @@ async fn each_alert_fires_in_its_trouble_and_each_panel_has_data() -> Result<()>
         let serving = ["--bind-address=127.0.0.1".into(), format!("--secure-port={port}")];
         Controller::ours(&plane).kubeconfig(proxy.kubeconfig()).args(serving)
     };
-    let ports = [Port::reserve()?, Port::reserve()?];
+    let ports = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
     let controller = start(&ports[0]).start().await?;
     shop.wait_until_exact().await?;
     let _dry_run = start(&ports[1]).args(["--dry-run"]).start().await?;
@@ -76,6 +76,7 @@ async fn each_alert_fires_in_its_trouble_and_each_panel_has_data() -> Result<()>
     let unseen = all.filter_map(|rule| Some(rule["alert"].as_str()?.to_owned())).collect();
     let scrapes = vec![
         scrape("endpointslice-controller", &ports[0]),
+        scrape("endpointslice-controller", &ports[2]),
         scrape("endpointslice-controller-dry-run", &ports[1]),
     ];
     let prometheus = Prometheus::start(&plane, scrapes, groups)?;
@@ -107,6 +108,24 @@ async fn each_alert_fires_in_its_trouble_and_each_panel_has_data() -> Result<()>
     plane.drain_zone("b").await?;
     assert_eq!(alerts.expect("DrainRefused").await?["service_name"], "cache");
     alerts.expect("DrainLeftOn").await?;
+    plane
+        .kubectl(&[
+            "create",
+            "configmap",
+            "endpointslice-controller-drains",
+            "-n=kube-system",
+            "--from-literal=zone-a=",
+        ])
+        .await?;
+    alerts.expect("DrainsUnreadable").await?;
+    shop.create_pods([pod("api", 30), pod("api", 31).on("node-1")]).await?;
+    shop.create_service(&service("api").annotation(e2e::BOUND_ANNOTATION, "20%")).await?;
+    // There is no policy, and no Node has an address to probe.
+    let steerer =
+        start(&ports[2]).args(["--services=annotated", "--steer", "--node-probe-period=1s"]).start().await?;
+    assert_eq!(alerts.expect("NotSteered").await?["service_name"], "api");
+    alerts.expect("FewNodesAnswer").await?;
+    drop(steerer);
     fight_over_the_slice(&shop).await?;
     alerts.expect("OtherWriter").await?;
     assert!(controller.records("updated slice").iter().any(|line| line["repair"] == true));

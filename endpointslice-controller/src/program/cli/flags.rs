@@ -10,6 +10,7 @@ use crate::program::telemetry::Probe;
 use crate::program::tools::drain::{Drain, Drained, Undrain};
 use crate::program::tools::inspect::{Explain, Plan, Zones};
 use crate::program::tools::transfer::{Adopt, Scope, Transfer, Uninstall};
+use crate::program::tools::unsteer::Unsteer;
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("COMMIT"), ")");
 pub const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
@@ -34,6 +35,8 @@ pub enum Command {
     Release(Transfer),
     /// List the Services that have the selector annotation
     Adopted(Scope),
+    /// Restore every steered slice from its Pods, with no need for a running controller
+    Unsteer(Unsteer),
     /// Release every Service or none, as the chart does before it is uninstalled. It exits as adopt does
     PrepareUninstall(Uninstall),
     /// Get a route of a running controller through its --probe-socket. Exits 0 if it answers 200, 1 if not, 2 on an error
@@ -113,6 +116,12 @@ pub struct Flags {
     #[arg(long, value_name = "NAMES", default_value = "", help_heading = "Slices")]
     pub client_namespaces: String,
 
+    /// Bring drains, dead Nodes and bounds to the Services of kube-controller-manager. It needs --services=annotated and the chart's policy
+    #[arg(long, global = true, value_name = "BOOL", default_value = "false", help_heading = "Traffic", action = ArgAction::Set)]
+    pub steer: bool,
+    /// Steer the namespace kube-system too
+    #[arg(long, global = true, value_name = "BOOL", default_value = "false", help_heading = "Traffic", action = ArgAction::Set)]
+    pub steer_kube_system: bool,
     /// The keys of the taints that say that a Node is about to go, with commas between
     #[arg(
         long,

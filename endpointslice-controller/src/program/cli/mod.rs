@@ -23,6 +23,7 @@ use crate::program::tools::drain::{Drain, Undrain};
 use crate::program::tools::inspect::{Explain, Plan, Zones};
 use crate::program::tools::terminal;
 use crate::program::tools::transfer::{Adopt, Transfer};
+use crate::program::tools::unsteer::Unsteer;
 
 const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
@@ -91,8 +92,9 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
             if let Command::PrepareUninstall(uninstall) = &mut command {
                 uninstall.dry_run |= flags.dry_run;
             }
-            if let Command::Drain(Drain { dry_run, .. }) | Command::Undrain(Undrain { dry_run, .. }) =
-                &mut command
+            if let Command::Drain(Drain { dry_run, .. })
+            | Command::Undrain(Undrain { dry_run, .. })
+            | Command::Unsteer(Unsteer { dry_run }) = &mut command
             {
                 *dry_run |= flags.dry_run;
             }

@@ -187,6 +187,16 @@ fn reconciler(flags: &Flags, p: &mut Problems) -> Config {
         keys.map(|key| is_key(key).then(|| key.into())).collect()
     });
     config.drain_taints = taints.unwrap_or_default();
+    if flags.steer
+        && (config.services != Services::Annotated || config.managed_by != Config::default().managed_by)
+    {
+        p.0.push("--steer needs --services=annotated, and the default --controller-name".into());
+    }
+    if flags.steer_kube_system && !flags.steer {
+        p.0.push("--steer-kube-system needs --steer".into());
+    }
+    config.steers = flags.steer;
+    config.steers_kube_system = flags.steer_kube_system;
     config.small_slices = flags.small_slices;
     config.pack_slices = flags.pack_slices;
     config.delete_orphaned = flags.delete_orphaned_slices;

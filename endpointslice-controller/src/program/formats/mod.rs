@@ -5,3 +5,4 @@ pub mod drains;
 pub mod endpoints_object;
 pub mod lease;
 pub mod serving;
+pub mod steering;

@@ -11,6 +11,8 @@ pub struct Serving {
     pub by: String,
     all_services: bool,
     probes_nodes: bool,
+    steers: bool,
+    steers_kube_system: bool,
     drain_taints: Vec<String>,
 }
 
@@ -20,6 +22,8 @@ impl Serving {
             by: String::new(),
             all_services: config.services == Services::All,
             probes_nodes: config.probes_nodes,
+            steers: config.steers,
+            steers_kube_system: config.steers_kube_system,
             drain_taints: config.drain_taints.iter().map(Name::to_string).collect(),
         }
     }
@@ -27,6 +31,8 @@ impl Serving {
     pub fn apply(&self, config: &mut Config) {
         config.services = if self.all_services { Services::All } else { Services::Annotated };
         config.probes_nodes = self.probes_nodes;
+        config.steers = self.steers;
+        config.steers_kube_system = self.steers_kube_system;
         config.drain_taints = self.drain_taints.iter().map(Name::from).collect();
     }
 }

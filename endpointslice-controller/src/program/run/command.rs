@@ -1,7 +1,8 @@
 use std::time::SystemTime;
 
-use endpointslice_core::Name;
+use endpointslice_core::steering::PatchOutcome;
 use endpointslice_core::traffic::{Answer, DrainList, Probes};
+use endpointslice_core::{Name, Write};
 use tokio::sync::oneshot;
 
 use crate::program::endpoints_object::Ask;
@@ -16,6 +17,7 @@ pub enum Command {
     Answers(Vec<(Name, Answer)>),
     /// When a Node last renewed its Lease.
     NodeLease(Name, SystemTime),
+    Patched(Box<Write>, PatchOutcome),
 }
 
 impl From<Query> for Command {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use endpointslice_core::publisher;
 use endpointslice_core::reconciler::{
     Action, Finding, FreeWorkers, Kind, Outcome, Reconciler, Request, ServiceRef, Signal, TakeOver,
 };
+use endpointslice_core::{Write, publisher};
 use tokio::sync::mpsc;
 
 use super::command::Command;
@@ -21,6 +21,7 @@ pub struct Controller {
     reporter: Reporter,
     metrics: Arc<Metrics>,
     keeper: mpsc::UnboundedSender<Cue>,
+    patcher: mpsc::UnboundedSender<Write>,
     listed: Vec<Kind>,
     leading: bool,
     blind: bool,
@@ -33,6 +34,7 @@ impl Controller {
         reporter: Reporter,
         metrics: Arc<Metrics>,
         keeper: mpsc::UnboundedSender<Cue>,
+        patcher: mpsc::UnboundedSender<Write>,
     ) -> Self {
         for resource in Kind::ALL.iter() {
             metrics.set_watch_up(resource.name(), false);
@@ -44,6 +46,7 @@ impl Controller {
             reporter,
             metrics,
             keeper,
+            patcher,
             listed: Vec::new(),
             leading: false,
             blind: false,
@@ -118,6 +121,10 @@ impl Machine for Controller {
                 self.metrics.set_drains_unreadable(list.is_incomplete);
                 self.reconciler.handle_drains(now, &list);
             }
+            Command::Patched(patch, outcome) => {
+                self.reporter.patched(&patch, outcome);
+                self.reconciler.handle_patch(now, &patch, outcome);
+            }
             Command::NextProbes(reply) => drop(reply.send(self.reconciler.probes())),
             Command::Answers(answers) => self.reconciler.handle_answers(now, &answers),
             Command::NodeLease(node, renewed) => self.reconciler.handle_node_lease(now, &node, renewed),
@@ -164,6 +171,11 @@ impl Machine for Controller {
     }
 
     fn flush(&mut self, now: Instant) -> Option<Instant> {
+        while self.leading
+            && let Some(patch) = self.reconciler.poll_patch(now)
+        {
+            self.patcher.send(patch).ok();
+        }
         while let Some((service, signal)) = self.reconciler.poll_signal() {
             match signal {
                 Signal::ServiceChanged => match self.reconciler.poll_take_over(now, &service) {

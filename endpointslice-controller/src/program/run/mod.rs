@@ -4,6 +4,7 @@ mod command;
 mod controller;
 mod drains;
 mod dry_run;
+mod patcher;
 mod prober;
 mod server_version;
 
@@ -95,6 +96,8 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
     if settings.dry_run.is_none() {
         tasks.spawn(drains::follow(api.clone(), settings.namespace.clone(), command_sender.clone()));
     }
+    let (patch_sender, patches) = mpsc::unbounded_channel();
+    tasks.spawn(patcher::run(api.clone(), patches, command_sender.clone()));
     if let Some(probes) = settings.node_probes {
         tasks.spawn(prober::run(api.clone(), probes, command_sender.clone()));
     }
@@ -105,7 +108,8 @@ async fn run(settings: Settings) -> anyhow::Result<()> {
     let reporter = Reporter::new(api.clone(), metrics.clone(), events, &settings.namespace);
     let mut reconciler = Reconciler::new(config, Instant::now())?;
     reconciler.handle_drains(Instant::now(), &DrainList::unknown());
-    let controller = Controller::new(reconciler, dry_run, reporter, metrics.clone(), cue_sender);
+    let controller =
+        Controller::new(reconciler, dry_run, reporter, metrics.clone(), cue_sender, patch_sender);
     let driving = driver::Settings {
         managed_by: settings.reconciler.managed_by.clone(),
         namespace: None,

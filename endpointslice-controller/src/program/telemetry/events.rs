@@ -48,6 +48,7 @@ pub enum Reason {
     NodeDead,
     NodeSilent,
     TrafficRestored,
+    NotSteered,
 }
 
 impl Reason {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use endpointslice_core::reconciler::{Figures, Problem, ServiceRef};
+use endpointslice_core::steering::PatchOutcome;
 use endpointslice_core::{Effect, Verb, traffic};
 use http::StatusCode;
 use prometheus::core::Collector;
@@ -26,6 +27,7 @@ pub struct Metrics {
     refused_drains: IntGauge,
     missed_by_drain: IntGaugeVec,
     drains_unreadable: IntGauge,
+    patches: IntCounterVec,
     diversions: IntGaugeVec,
     diversions_begun: IntCounterVec,
     probed_nodes: IntGaugeVec,
@@ -119,6 +121,11 @@ impl Metrics {
             drains_unreadable: gauge(
                 "drains_unreadable",
                 "1 while the list of drains cannot be read in full.",
+            )?,
+            patches: counters(
+                "steering_patches_total",
+                "Patches of the slices of kube-controller-manager, by result.",
+                &["result"],
             )?,
             diversions: gauges("diversions", "Zones and Nodes that traffic should leave.", "reason")?,
             diversions_begun: counters(
@@ -249,6 +256,10 @@ impl Metrics {
             self.probed_nodes.with_label_values(&["true"]).set(covered as i64);
             self.probed_nodes.with_label_values(&["false"]).set(probed.saturating_sub(covered) as i64);
         }
+    }
+
+    pub fn count_patch(&self, outcome: PatchOutcome) {
+        self.patches.with_label_values(&[format!("{outcome:?}")]).inc();
     }
 
     pub fn count_diversion(&self, reason: traffic::Reason) {

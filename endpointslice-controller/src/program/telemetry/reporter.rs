@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use endpointslice_core::Write;
 use endpointslice_core::cluster::{Place, Selector};
 use endpointslice_core::publisher::Finding as SlicesFinding;
 use endpointslice_core::reconciler::{Action, Finding, Notice, Outcome, Request, ServiceRef};
+use endpointslice_core::steering::{self, MOST_SLICES_UNDER_A_BOUND, PatchOutcome};
 use endpointslice_core::traffic::{self, Announcement};
+use endpointslice_core::{Slice, Write};
 
 use super::Metrics;
 use super::events::{Events, Reason, Subject};
@@ -154,6 +155,19 @@ impl Reporter {
                     &format!("Although {diversion}, its endpoints keep their traffic, because {shortfall}"),
                 );
             }
+            Finding::NotSteered(halt) => {
+                self.event(
+                    &service,
+                    Reason::NotSteered,
+                    &format!("No drain, dead Node or bound reaches the Service, because {halt}"),
+                );
+            }
+            Finding::TooLargeForABound => {
+                let message = format!(
+                    "Its bound has no effect, because it has more than {MOST_SLICES_UNDER_A_BOUND} slices. Adopt it"
+                );
+                self.event(&service, Reason::NotSteered, &message);
+            }
             Finding::DrainResumed(diversion) => {
                 self.event(
                     &service,
@@ -268,6 +282,24 @@ impl Reporter {
         {
             let detail = format!("Cannot {} slice {}: {error}", write.verb, write.slice.name);
             self.event(service, Reason::FailedToUpdateEndpointSlices, &detail);
+        }
+    }
+
+    pub fn patched(&self, patch: &Write, outcome: PatchOutcome) {
+        self.metrics.count_patch(outcome);
+        if outcome != PatchOutcome::Stored {
+            return;
+        }
+        let slice = &patch.slice;
+        let service = format!(
+            "{}/{}",
+            slice.namespace,
+            slice.labels.get(Slice::SERVICE_NAME_LABEL).map_or("", |name| name)
+        );
+        let changed = patch.changes().len();
+        match slice.annotations.get(steering::ANNOTATION) {
+            Some(marks) => tracing::info!(service, slice = %slice.name, changed, %marks, "steered slice"),
+            None => tracing::info!(service, slice = %slice.name, changed, "restored slice"),
         }
     }
 

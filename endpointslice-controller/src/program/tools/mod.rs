@@ -7,6 +7,7 @@ pub mod settings;
 pub mod source;
 pub mod terminal;
 pub mod transfer;
+pub mod unsteer;
 
 use std::process::ExitCode;
 

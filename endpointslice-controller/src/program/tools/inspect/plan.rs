@@ -66,6 +66,9 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
             Finding::DrainRefused(diversion, shortfall) => {
                 format!("{diversion}, but keeps its traffic, because {shortfall}")
             }
+            Finding::TooLargeForABound => {
+                "it has too many slices for a bound under steering. Adopt it".into()
+            }
             _ => continue,
         };
         terminal::remark("warning", &format!("{}: {text}", notice.service));
@@ -76,7 +79,9 @@ pub async fn run(settings: &Settings, arguments: &Plan) -> anyhow::Result<ExitCo
             terminal::remark("warning", &format!("{name}: {text}"));
         }
     }
-    snapshot.services.retain(|service| config.services == Services::All || service.is_annotated());
+    snapshot
+        .services
+        .retain(|service| config.services == Services::All || config.steers || service.is_annotated());
     match arguments.output {
         Output::Text => text(&writes, snapshot.services.len()).print()?,
         format => terminal::print_document(&document(&writes), format)?,

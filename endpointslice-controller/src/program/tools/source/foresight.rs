@@ -8,7 +8,7 @@ use endpointslice_core::reconciler::{
     Config, Diverted, Kind, Notice, Object, Reach, Reconciler, Report, ServiceRef, Services,
 };
 use endpointslice_core::traffic::DrainList;
-use endpointslice_core::{Change, Endpoint, Name, Ports, Write};
+use endpointslice_core::{Change, Endpoint, Name, Ports, Slice, Write};
 use k8s_openapi::jiff::Timestamp;
 
 use super::snapshot::{Key, Snapshot, Writes, key_of};
@@ -46,15 +46,22 @@ impl Foresight {
         if settings.names_services {
             config.services = settings.reconciler.services;
         }
+        config.steers |= settings.reconciler.steers;
         config.delete_orphaned &= config.services == Services::All || whose == Whose::Ours;
 
         let now = Instant::now();
         let mut reconciler = fill(snapshot, &config, now)?;
-        let writes = reconciler
+        let mut writes: Writes = reconciler
             .preview(now)
             .into_iter()
             .map(|(it, writes)| ((it.namespace, it.name), writes))
             .collect();
+        if whose == Whose::Ours {
+            for patch in reconciler.preview_patches(now) {
+                let service = patch.slice.labels.get(Slice::SERVICE_NAME_LABEL).cloned().unwrap_or_default();
+                writes.entry((patch.slice.namespace.clone(), service)).or_default().push(patch);
+            }
+        }
         let notices = std::iter::from_fn(|| reconciler.poll_notice()).collect();
         let mut foresight = Self { reconciler, config, writes, notices, unserved: BTreeSet::new() };
         if whose == Whose::Either && serving.is_none() && !settings.names_services && !snapshot.slices_unknown
@@ -129,7 +136,7 @@ fn fill(snapshot: &Snapshot, config: &Config, now: Instant) -> anyhow::Result<Re
         reconciler.handle_put(now, Object::Node(node.clone()));
     }
     let mut namespaces: BTreeSet<Name> = snapshot.client_namespaces();
-    let mut slices = Vec::new();
+
     for service in &snapshot.services {
         let mut service = service.clone();
         let is_unchecked = service.follows_zones() && !snapshot.knows_demand_of(&service);
@@ -137,7 +144,13 @@ fn fill(snapshot: &Snapshot, config: &Config, now: Instant) -> anyhow::Result<Re
             service.set_topology(|_| None);
             service.traffic_distribution = None;
         }
-        slices.extend(snapshot.slices_of(&service).iter().map(|slice| (slice, is_unchecked)));
+        for slice in snapshot.slices_of(&service) {
+            let mut slice = slice.clone();
+            if is_unchecked {
+                slice.endpoints = slice.endpoints.into_iter().map(Endpoint::without_hints).collect();
+            }
+            reconciler.handle_put(now, Object::Slice(slice));
+        }
         namespaces.insert(service.namespace.clone());
         let reference = ServiceRef::from(&service);
         let is_lost = snapshot.lost.contains(&key_of(&service));
@@ -146,13 +159,6 @@ fn fill(snapshot: &Snapshot, config: &Config, now: Instant) -> anyhow::Result<Re
     }
     for pod in namespaces.iter().flat_map(|namespace| snapshot.pods_in(Some(namespace))) {
         reconciler.handle_put(now, Object::Pod(pod.clone()));
-    }
-    for (slice, is_unchecked) in slices {
-        let mut slice = slice.clone();
-        if is_unchecked {
-            slice.endpoints = slice.endpoints.into_iter().map(Endpoint::without_hints).collect();
-        }
-        reconciler.handle_put(now, Object::Slice(slice));
     }
     for &kind in Kind::ALL {
         reconciler.handle_list_end(now, kind, 0);

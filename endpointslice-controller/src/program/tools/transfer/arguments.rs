@@ -60,6 +60,9 @@ pub struct Uninstall {
         default_value = "endpointslice-system/endpointslice-controller"
     )]
     pub lease: String,
+    /// The binding of the policy for steering. It is deleted, and the steered slices are restored
+    #[arg(long, value_name = "NAME")]
+    pub steering_binding: Option<String>,
     /// A ClusterRoleBinding to delete at the end, whatever the outcome
     #[arg(long, value_name = "NAME")]
     pub revoke: Option<String>,

@@ -31,7 +31,9 @@ pub async fn tell(session: &Arc<Session>, settings: &Settings, targets: &[Target
             service.auto_topology = auto_topology;
         }
         let Ok(unbounded) = Foresight::new(&snapshot, settings, Whose::Either) else { continue };
-        if snapshot.installation.serving().is_some() && unbounded.config.services == Services::All {
+        if snapshot.installation.serving().is_some()
+            && (unbounded.config.services == Services::All || unbounded.config.steers)
+        {
             return;
         }
         let senders = AllSenders::new(&snapshot);

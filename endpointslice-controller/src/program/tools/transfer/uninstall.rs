@@ -13,14 +13,18 @@ use super::target::{LOST, Target};
 use crate::api::{JsonCollection, Verb};
 use crate::program::formats::lease;
 use crate::program::tools::settings::Settings;
-use crate::program::tools::terminal;
+use crate::program::tools::{terminal, unsteer};
 
 pub async fn prepare_uninstall(settings: &Settings, arguments: &Uninstall) -> anyhow::Result<ExitCode> {
     let scope = Scope { selector: None, namespace: None, all_namespaces: true };
     let all = Transfer { services: Vec::new(), all: true, scope, dry_run: arguments.dry_run };
     let run = Run::new(settings, &all, Direction::Release).await?;
     let api = run.api().clone();
-    let result = release_all(run, settings, &arguments.lease).await;
+    let mut result = release_all(run, settings, &arguments.lease).await;
+    if let (Ok(ExitCode::SUCCESS), Some(binding)) = (result.as_ref().copied(), &arguments.steering_binding) {
+        result =
+            unsteer::unbind(&api, settings, binding, arguments.dry_run).await.map(|()| ExitCode::SUCCESS);
+    }
     // Older versions of Helm leave a hook's other objects behind when its Job fails.
     if let Some(name) = arguments.revoke.as_ref().filter(|_| !arguments.dry_run)
         && let Err(error) =

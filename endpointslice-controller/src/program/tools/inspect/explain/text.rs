@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use endpointslice_core::Slice;
 use endpointslice_core::cluster::Selector;
-use endpointslice_core::reconciler::{Config, Services};
+use endpointslice_core::reconciler::{Config, Services, Standing};
 
 use super::cause::{Cause, Severity, Verdict};
 use super::hints;
@@ -73,6 +73,11 @@ pub fn details(report: &mut Report, evidence: &Evidence<'_>, diagnosis: &Diagnos
                     "  That is its annotation {}, which only this controller reads.",
                     Selector::ANNOTATION
                 ),
+            );
+        } else if evidence.foresight.report(service).is_some_and(|it| it.standing == Standing::Steered) {
+            report.line(
+                Tone::Plain,
+                "  kube-controller-manager serves it, and this controller steers its slices.",
             );
         } else if config.services == Services::Annotated {
             report.line(

@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use endpointslice_core::Name;
 use endpointslice_core::cluster::ZoneSettings;
-use endpointslice_core::reconciler::{Diverted, Reach, Standing};
+use endpointslice_core::reconciler::{Diverted, Reach};
+use endpointslice_core::{Hints, Name};
 
 use super::case::Case;
 use super::cause::{Cause, PodNote, Reason};
@@ -16,7 +16,7 @@ use crate::program::tools::source::{Foresight, key_of};
 const WARM: f64 = 0.5;
 /// From this on it is a problem, even if the demand is only roughly right.
 const HOT: f64 = 1.0;
-const TAKE_OVER: &str = "Run the controller with --steer, or `adopt` the Service.";
+const TAKE_OVER: &str = "`adopt` the Service, or unless it is large, have the controller steer it.";
 
 pub fn causes(case: &Case<'_>, senders: &AllSenders<'_>, foresight: &Foresight) -> Vec<Cause> {
     [settings(case, foresight), unknown_demand(case, senders), hot_pods(case, senders)]
@@ -54,7 +54,9 @@ fn settings(case: &Case<'_>, foresight: &Foresight) -> Option<Cause> {
         return Some(Cause::hint(Reason::ZoneSettingsIgnored, message, "Remove the annotation."));
     }
     let is_upstreams = foresight.unserved.contains(&key_of(case.service)) && case.diversions.is_empty()
-        || foresight.report(case.service)?.standing == Standing::Upstreams;
+        || foresight.report(case.service).is_some_and(|it| {
+            !matches!(it.hints, Hints::Bounded(..)) && case.snapshot.knows_demand_of(case.service)
+        });
     let message =
         format!("Its annotation {key} has no effect: its slices are as kube-controller-manager writes them.");
     is_upstreams.then(|| Cause::problem(Reason::ZoneSettingsIgnored, message, TAKE_OVER))
