@@ -1,5 +1,7 @@
 //! One Node's kube-proxy.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use e2e::{ControlPlane, NodeBuilder, NodeNetwork, Process, eventually, pod_ip};
 use serde_json::json;
@@ -23,10 +25,15 @@ pub async fn start(plane: &ControlPlane, network: &NodeNetwork, node: NodeBuilde
 
 /// Waits until it sends to the Pod with this number, or no longer.
 pub async fn wait_for_rule(network: &NodeNetwork, index: u32, present: bool) -> Result<()> {
-    let target = format!("dnat to {}:", pod_ip(index));
-    eventually(&format!("`{target}` to be present: {present}"), || async {
+    wait_for_rules(network, index..index + 1, present).await
+}
+
+/// Waits until it sends to any of these Pods, or to none. Hints may give some of them to other zones.
+pub async fn wait_for_rules(network: &NodeNetwork, pods: Range<u32>, any: bool) -> Result<()> {
+    eventually(&format!("a rule for the Pods {pods:?} to be present: {any}"), || async {
         let rules = network.firewall_rules()?;
-        ensure!(rules.contains(&target) == present, "the rules are\n{rules}");
+        let has_rule = |index| rules.contains(&format!("dnat to {}:", pod_ip(index)));
+        ensure!(pods.clone().any(has_rule) == any, "the rules are\n{rules}");
         Ok(())
     })
     .await

@@ -24,9 +24,9 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
     .await?;
 
     let requests = Requests::start(networks, target);
-    // Pod 9 is in zone c.
+    // Pods 6 to 9 are in zone c.
     let expect_drained = async |is_drained: bool| {
-        proxy::wait_for_rule(&networks[2], 9, !is_drained).await?;
+        proxy::wait_for_rules(&networks[2], 6..10, !is_drained).await?;
         requests.wait_for_more(200).await
     };
     plane.subcommand(&["drain", "c"]).await?;

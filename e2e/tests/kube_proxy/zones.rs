@@ -65,9 +65,7 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
     requests.wait_for_answer_from(pod_ip(drained.start)).await?;
     plane.subcommand(&["drain", "c"]).await?;
     for network in networks {
-        for index in drained.clone() {
-            proxy::wait_for_rule(network, index, false).await?;
-        }
+        proxy::wait_for_rules(network, drained.clone(), false).await?;
     }
     // The zone can now fail, and nobody notices.
     requests.wait_for_more(20).await?;
@@ -91,7 +89,7 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
         backends.push(Backend::start(pod_ip(index), 8080).await?);
     }
     plane.subcommand(&["undrain", "c"]).await?;
-    proxy::wait_for_rule(&networks[2], drained.end - 1, true).await?;
+    proxy::wait_for_rules(&networks[2], drained, true).await?;
     requests.wait_for_more(300).await?;
     let tally = requests.tally();
     println!(

@@ -77,12 +77,24 @@ impl Call {
 
     /// Has the server check the call and store nothing.
     pub fn dry_run(self) -> Self {
-        self.with_parameter("dryRun=All")
+        self.with_parameter("dryRun", "All")
     }
 
-    pub fn with_parameter(self, parameter: &str) -> Self {
+    pub fn with_parameter(self, key: &str, value: &str) -> Self {
         let separator = if self.path.contains('?') { '&' } else { '?' };
-        Self { path: format!("{}{separator}{parameter}", self.path), ..self }
+        Self {
+            path: format!(
+                "{}{separator}{key}={}",
+                self.path,
+                String::from_iter(form_urlencoded::byte_serialize(value.as_bytes()))
+            ),
+            ..self
+        }
+    }
+
+    /// Sends a manifest for a server-side apply.
+    pub fn with_apply(self, manifest: &serde_json::Value) -> Self {
+        Self { body: manifest.to_string().into(), media_type: "application/apply-patch+yaml", ..self }
     }
 
     /// Sends a list of operations, where a patch is otherwise merged.

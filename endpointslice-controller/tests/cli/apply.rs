@@ -20,8 +20,9 @@ fn dumped(name: &str, policy: &str, families: &[&str]) -> String {
 }
 
 fn apply(dump: &str, spec: &str) -> Run {
-    let manifest =
-        format!("kind: Service\nmetadata: {{name: web}}\nspec: {{selector: {{app: web}}, {spec}}}\n");
+    let manifest = format!(
+        "apiVersion: v1\nkind: Service\nmetadata: {{name: web}}\nspec: {{selector: {{app: web}}, {spec}}}\n"
+    );
     run(&["plan", "web", "-f-", "-ojson"], format!("{dump}{manifest}"))
 }
 
@@ -93,7 +94,7 @@ fn what_would_be_refused_is_an_error_that_names_the_cause() {
 
 #[test]
 fn scalars_are_read_as_kubectl_reads_them() {
-    let pod = "kind: Pod\nmetadata: {name: a, labels: {app: web}}\nstatus: {podIP: 10.0.0.1}\n---\n";
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a, labels: {app: web}}\nstatus: {podIP: 10.0.0.1}\n---\n";
     let slice = slices(&apply(pod, "ports: [{port: 80.0}], publishNotReadyAddresses: yes")).remove(0);
     assert_eq!(
         (&slice["ports"][0]["port"], &slice["endpoints"][0]["conditions"]["ready"]),
@@ -104,7 +105,9 @@ fn scalars_are_read_as_kubectl_reads_them() {
         let spec = "spec: {selector: {a: b}, clusterIP: None}";
         run(
             &["plan", "-f-", "-ojson"],
-            format!("kind: Service\nmetadata: {{name: web, labels: {{commit: {value}}}}}\n{spec}\n"),
+            format!(
+                "apiVersion: v1\nkind: Service\nmetadata: {{name: web, labels: {{commit: {value}}}}}\n{spec}\n"
+            ),
         )
     };
     assert_eq!(slices(&labelled("4e81723"))[0]["metadata"]["labels"]["commit"], "4e81723");
@@ -125,16 +128,24 @@ fn an_edited_copy_of_a_dump_is_checked_too() {
 }
 
 #[test]
-fn a_second_protocol_on_one_number_does_not_arrive() {
-    let tcp = "{name: tcp, port: 443, protocol: TCP}";
-    let first = format!(
-        "kind: Service\nmetadata: {{name: web}}\nspec: {{selector: {{app: web}}, ports: [{tcp}]}}\n---\n"
-    );
-    let pod = "kind: Pod\nmetadata: {name: a, labels: {app: web}}\nspec: {nodeName: node}\nstatus: {podIP: 10.0.0.1}\n---\n";
-    let both = format!("ports: [{tcp}, {{name: udp, port: 443, protocol: UDP}}]");
-    let ports =
-        |before: &str| slices(&apply(&format!("{pod}{before}"), &both))[0]["ports"].as_array().unwrap().len();
-    assert_eq!([ports(""), ports(&first)], [2, 1]);
+fn of_two_protocols_on_one_number_kubectl_keeps_the_first_and_a_server_side_apply_both() {
+    let (tcp, udp) = ("{name: tcp, port: 443, protocol: TCP}", "{name: udp, port: 443, protocol: UDP}");
+    let manifest = |ports: &str| {
+        format!(
+            "apiVersion: v1\nkind: Service\nmetadata: {{name: web}}\nspec: {{selector: {{app: web}}, ports: [{ports}]}}\n---\n"
+        )
+    };
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: a, labels: {app: web}}\nspec: {nodeName: node}\nstatus: {podIP: 10.0.0.1}\n---\n";
+    let names = |ports: [&str; 2], server_side: &str| {
+        let ran = run(
+            &["plan", "-f-", "-ojson", server_side],
+            format!("{pod}{}{}", manifest(tcp), manifest(&ports.join(", "))),
+        );
+        Vec::from_iter(slices(&ran)[0]["ports"].as_array().unwrap().iter().map(|port| port["name"].clone()))
+    };
+    assert_eq!(names([udp, tcp], "--server-side=false"), ["udp"]);
+    assert_eq!(names([tcp, udp], "--server-side=false"), ["tcp"]);
+    assert_eq!(names([udp, tcp], "--server-side"), ["tcp", "udp"]);
 }
 
 #[test]
@@ -147,7 +158,7 @@ fn helms_services_are_merged_as_helm_does_and_its_hooks_are_passed_over() {
     stored["metadata"]["annotations"] = json!({ "meta.helm.sh/release-name": "shop" });
     let pod = |name: &str, annotations: &str| {
         format!(
-            "kind: Pod\nmetadata: {{name: {name}, labels: {{app: web}}, annotations: {{{annotations}}}}}\nspec: {{nodeName: node}}\nstatus: {{podIP: 10.0.0.1}}\n---\n"
+            "apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}, labels: {{app: web}}, annotations: {{{annotations}}}}}\nspec: {{nodeName: node}}\nstatus: {{podIP: 10.0.0.1}}\n---\n"
         )
     };
     let pods = pod("web-0", "") + &pod("web-test", "helm.sh/hook: test");

@@ -23,7 +23,7 @@ fn headless() -> Value {
 
 fn workload(kind: &str, fields: Value) -> Value {
     let spec = json!({ "replicas": 2, "template": { "metadata": { "labels": { "app": "web" } } } });
-    json!({ "apiVersion": "apps/v1", "kind": kind, "metadata": { "name": "web" }, "spec": with(spec, fields) })
+    json!({ "apiVersion": "apps/v1", "kind": kind, "metadata": { "name": "web", "uid": "workload" }, "spec": with(spec, fields) })
 }
 
 #[test]
@@ -125,7 +125,11 @@ fn a_network_policy_must_allow_the_pods_port() {
         Dump::of([service(), web(0), policy]).published()
     };
     allowing(8080).expect("Healthy", &[]);
-    assert_has(&allowing(80).expect("Healthy", &["NetworkPolicyPort"]), &["allows port 80, and not 8080"]);
+    assert_has(&allowing(80).expect("Degraded", &["NetworkPolicyPort"]), &["allows port 80, and not 8080"]);
+    assert_has(
+        &allowing(9090).expect("Degraded", &["NetworkPolicyPort"]),
+        &["8080/TCP is not allowed in, and only 9090/TCP is"],
+    );
 }
 
 #[test]
@@ -232,13 +236,14 @@ fn a_network_policys_named_ports_and_types_count() {
     };
     let ingress = |ports: Value| json!({ "ingress": [{ "ports": ports }] });
     under(ingress(json!([{ "port": 80 }, { "port": "app" }]))).expect("Healthy", &[]);
-    under(ingress(json!([{ "port": 80 }, { "port": "metrics" }]))).expect("Healthy", &["NetworkPolicyPort"]);
-    under(ingress(json!([{ "port": "http" }]))).expect("Healthy", &["NetworkPolicyPort"]);
+    under(ingress(json!([{ "port": 80 }, { "port": "metrics" }]))).expect("Degraded", &["NetworkPolicyPort"]);
+    under(ingress(json!([{ "port": "http" }]))).expect("Degraded", &["NetworkPolicyPort"]);
     under(with(ingress(json!([{ "port": 80 }])), json!({ "policyTypes": ["Egress"] })))
         .expect("Healthy", &[]);
     let to_pods = json!({ "to": [{ "podSelector": {} }], "ports": [{ "port": 80 }] });
-    under(json!({ "egress": [to_pods] })).expect("Healthy", &["NetworkPolicyPort"]);
-    under(json!({ "egress": [to_pods, {}] })).expect("Healthy", &[]);
+    under(json!({ "policyTypes": ["Egress"], "egress": [to_pods] }))
+        .expect("Healthy", &["NetworkPolicyPort"]);
+    under(json!({ "policyTypes": ["Egress"], "egress": [to_pods, {}] })).expect("Healthy", &[]);
 }
 
 #[test]

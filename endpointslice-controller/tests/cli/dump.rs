@@ -82,7 +82,13 @@ impl Dump {
     }
 
     pub fn and(mut self, objects: impl IntoIterator<Item = Value>) -> Self {
-        self.0.extend(objects);
+        for mut object in objects {
+            if object["apiVersion"].is_null() {
+                object["apiVersion"] =
+                    if object["kind"] == "EndpointSlice" { "discovery.k8s.io/v1" } else { "v1" }.into();
+            }
+            self.0.push(object);
+        }
         self
     }
 

@@ -24,7 +24,7 @@ fn each_pod_that_gets_no_traffic_has_its_cause_and_problems_come_first() {
     let text = explain(SHOP);
     let in_order = [
         "Service shop/web is degraded. 1 of 7 matching Pods serves it.",
-        "Problem: The slices are out of date by 3 writes.",
+        "Problem: The slices are out of date by 2 writes.",
         "failing: not ready, but the slices still show it as ready",
         "misnamed-port: ready, but in no slice yet",
         "To do: Check that an EndpointSlice controller is on",
@@ -89,7 +89,7 @@ fn a_family_that_a_pod_lacks_is_named() {
 #[test]
 fn a_pod_published_on_the_wrong_port_is_not_healthy() {
     let text = explain(&SHOP.replace("{name: http, port: 8080}", "{name: http, port: 9999}"));
-    assert_has(&text, &["healthy, failing: published with http:9999/TCP in place of http:8080/TCP"]);
+    assert_has(&text, &["healthy: published with http:9999/TCP in place of http:8080/TCP"]);
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn healthy_beside(others: &[Value]) -> String {
         object["kind"] != "Pod" || object["metadata"]["name"] == "healthy"
     });
     let pod = |(at, labels): (usize, &Value)| {
-        json!({ "kind": "Pod", "metadata": { "namespace": "shop", "name": format!("other-{at}"), "labels": labels } }).to_string()
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "namespace": "shop", "name": format!("other-{at}"), "labels": labels } }).to_string()
     };
     input + &others.iter().enumerate().map(pod).collect::<String>()
 }
@@ -179,7 +179,7 @@ fn a_dump_says_since_when_and_why_slices_are_out_of_date() {
         true
     });
     let event = json!({
-        "kind": "Event", "metadata": {}, "reason": "FailedToUpdateEndpointSlices", "message": "denied by a policy",
+        "apiVersion": "v1", "kind": "Event", "metadata": {}, "reason": "FailedToUpdateEndpointSlices", "message": "denied by a policy",
         "involvedObject": { "kind": "Service", "namespace": "shop", "name": "web" },
     });
     let mut old = event.clone();
@@ -187,7 +187,7 @@ fn a_dump_says_since_when_and_why_slices_are_out_of_date() {
     assert!(!explain(&format!("{input}{old}")).contains("denied"));
     assert_has(
         &explain(&format!("{input}{event}")),
-        &["3 writes, since 2026-01-02T03:04:05Z.", "failed: denied by a policy"],
+        &["2 writes, since 2026-01-02T03:04:05Z.", "failed: denied by a policy"],
     );
 }
 

@@ -26,7 +26,7 @@ fn every_way_of_saving_gives_the_same_plan() {
     let list = json!({ "apiVersion": "v1", "items": shop_objects(), "kind": "List" });
     let others = "---\napiVersion: serving.knative.dev/v1\nkind: Service\nmetadata: {name: web, namespace: shop}\n\
         ---\nkind: ConfigMap\ndata: {80: x, on: .inf}\n---\nkind: List\nitems: null\n";
-    let helm = "---\nkind: Deployment\nmetadata: {name: a, name: b}\nsha: 4e81723\ndata: !!binary /w==\n---\nreplicas: 3\n\
+    let helm = "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a, name: b}\nsha: 4e81723\ndata: !!binary /w==\n---\nreplicas: 3\n\
         ---\n- {op: add, path: /a}\n---\nkind: Basket\nitems: [1, 2]\n";
     let newer = shop_with(|object| {
         object["metadata"]["novel"] = json!({ "a": [1] });
@@ -89,12 +89,12 @@ fn a_malformed_file_gets_its_name_position_and_cause() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("broken.yaml");
     let cases: [(&str, &[&str]); 10] = [
-        ("kind: Pod\nmetadata:\n  name: [a\n", &["line 3"]),
+        ("apiVersion: v1\nkind: Pod\nmetadata:\n  name: [a\n", &["line 4"]),
         ("{\"kind\": \"Pod\",\n\"metadata\": ]", &["line 2"]),
         ("items: []\nkind: List\nitems: []\nkind: List\n", &["\"items\" is repeated", "as with >>"]),
         (
-            "kind: Service\nmetadata: {name: a}\nkind: Service\nmetadata: {name: b}\n",
-            &["\"metadata\" is repeated", "as with >>"],
+            "apiVersion: v1\nkind: Service\nmetadata: {name: a}\napiVersion: v1\nkind: Service\nmetadata: {name: b}\n",
+            &["is repeated", "as with >>"],
         ),
         ("{\"kind\": \"Service\", \"spec\": {\"ports\": [1], \"ports\": []}}", &["\"ports\" is repeated"]),
         (
@@ -104,11 +104,11 @@ fn a_malformed_file_gets_its_name_position_and_cause() {
         ("NAME READY\nweb-0 1/1\n", &["line 1", "a Kubernetes object"]),
         ("apiVersion: v1\nitems:\n- kind: Pod\n", &["document at line 1", "is the file complete?"]),
         (
-            "kind: List\nitems:\n- kind: Service\n  metadata: {name: web}\n  spec: {ports: [{port: http}]}\n",
+            "kind: List\nitems:\n- kind: Service\n  apiVersion: v1\n  metadata: {name: web}\n  spec: {ports: [{port: http}]}\n",
             &["items[0]", "Service \"web\"", "spec.ports[0].port", "\"http\""],
         ),
         (
-            "kind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 70000}]}\n",
+            "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {ports: [{port: 70000}]}\n",
             &["Service \"web\"", "70000"],
         ),
     ];
@@ -157,4 +157,44 @@ fn a_misspelt_kind_or_version_is_refused_as_by_kubectl() {
         let ran = plan(format!("{SHOP}---\n{head}\nmetadata: {{name: web}}\n"));
         assert!(ran.status == 2 && ran.err.contains("kubectl would refuse"), "{head}: {ran:?}");
     }
+}
+
+#[test]
+fn what_kubectl_refuses_is_refused_among_other_files_and_a_folder_may_hold_anything_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name).display().to_string()
+    };
+    let dump = write("dump.yaml", SHOP);
+    let service = "metadata: {name: web, namespace: shop}, spec: {ports: [{port: 80}]}";
+    for (text, cause) in [
+        (format!("kind: List\nitems: [{{apiVersion: v1, kind: svc, {service}}}]"), "did you mean Service"),
+        (
+            "kind: List\nitems: [{apiVersion: apps/v1, kind: deploy, metadata: {name: a}}]".into(),
+            "the kind \"deploy\"",
+        ),
+        (format!("{{kind: Service, {service}}}"), "no apiVersion"),
+        (String::new(), "holds no Kubernetes object"),
+        ("# nothing yet\n".into(), "holds no Kubernetes object"),
+    ] {
+        let manifest = write("new.yaml", &text);
+        for [first, second] in [[&dump, &manifest], [&manifest, &dump]] {
+            let ran = run(&["plan", "-f", first, "-f", second], "");
+            assert!(
+                ran.status == 2 && ran.err.contains("new.yaml") && ran.err.contains(cause),
+                "{text}: {ran:?}"
+            );
+        }
+    }
+    for (name, text) in [("version.json", "\"1.34\""), ("list.json", "[1, 2]"), ("broken.yaml", "a: [")] {
+        write(name, text);
+    }
+    let in_folder = || run(&["plan", "-f", folder.path().to_str().unwrap()], "");
+    assert_eq!(
+        (in_folder().out, in_folder().err.matches("holds no Kubernetes object, and is skipped").count()),
+        (plan(SHOP).out, 4)
+    );
+    write("broken.yaml", "kind: Service\nspec: [");
+    assert_eq!(in_folder().status, 2);
 }

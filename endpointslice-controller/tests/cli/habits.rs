@@ -4,7 +4,7 @@ use crate::program::{SHOP, assert_has, run};
 
 #[test]
 fn services_and_namespaces_are_named_as_for_kubectl() {
-    let other = "---\nkind: Service\nmetadata: {name: api, namespace: shop, labels: {team: red}}\nspec: {clusterIP: None}\n";
+    let other = "---\napiVersion: v1\nkind: Service\nmetadata: {name: api, namespace: shop, labels: {team: red}}\nspec: {clusterIP: None}\n";
     let explain = |words: &str| {
         let ran = run(&Vec::from_iter(words.split(' ').chain(["-f-"])), format!("{SHOP}{other}"));
         let verdicts =

@@ -8,5 +8,6 @@ mod files;
 mod habits;
 mod plan;
 mod program;
+mod rules;
 mod startup;
 mod zones;

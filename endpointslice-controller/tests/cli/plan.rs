@@ -16,12 +16,11 @@ fn it_shows_each_write_with_its_endpoints_and_reason() {
 shop/web
   update web-abcde (IPv4, http:8080/TCP): endpoints changed
     ~ 10.1.0.2 (failing) ready true -> false, serving true -> false
+    - 10.1.0.3 (finished)
   create web-* (IPv4, no ports): endpoints changed
     + 10.1.0.7 (misnamed-port) ready
-  update web-abcde (IPv4, http:8080/TCP): endpoints changed
-    - 10.1.0.3 (finished)
 
-1 to create, 2 to update, 0 to delete, in 1 of 1 Service.
+1 to create, 1 to update, 0 to delete, in 1 of 1 Service.
 ";
     assert_eq!((ran.status, ran.out.as_str()), (1, expected));
     assert_has(
@@ -45,7 +44,7 @@ fn yaml_and_json_hold_the_same() {
 
 #[test]
 fn it_honours_the_maximum_the_namespace_and_service_names() {
-    let other = |namespace: &str, name: &str| json!({ "kind": "Service", "metadata": { "namespace": namespace, "name": name }, "spec": { "selector": { "a": "b" }, "clusterIP": "None" } });
+    let other = |namespace: &str, name: &str| json!({ "apiVersion": "v1", "kind": "Service", "metadata": { "namespace": namespace, "name": name }, "spec": { "selector": { "a": "b" }, "clusterIP": "None" } });
     let input = format!("{}{}{}", shop_with(|_| true), other("shop", "api"), other("lab", "api"));
     let services = |arguments: &[&str]| {
         planned(arguments, &input)
@@ -73,8 +72,8 @@ fn without_nodes_no_endpoint_is_lost_and_it_says_so() {
 
 #[test]
 fn manifests_get_the_servers_defaults() {
-    let input = "kind: Service\nmetadata: {name: web}\nspec: {selector: {app: web}, ports: [{port: 80}]}\n---\n\
-        kind: Pod\nmetadata: {name: web-0, labels: {app: web}}\nspec: {nodeName: node}\nstatus: {podIP: 10.0.0.1}\n";
+    let input = "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {selector: {app: web}, ports: [{port: 80}]}\n---\n\
+        apiVersion: v1\nkind: Pod\nmetadata: {name: web-0, labels: {app: web}}\nspec: {nodeName: node}\nstatus: {podIP: 10.0.0.1}\n";
     for (arguments, namespace) in [(&[][..], "default"), (&["-n", "lab"], "lab")] {
         let slice = planned(arguments, input).remove(0)["slice"].take();
         assert_eq!(slice["ports"], json!([{ "name": "", "port": 80, "protocol": "TCP" }]));

@@ -36,7 +36,7 @@ fn it_compares_the_choices_with_what_is_published() {
     assert_eq!(figures(&web["noHints"]), [67.0, 0.0]);
     assert_eq!(figures(&web["bounded"]), [22.0, 11.0]);
     assert_has(
-        &run(&["zones", "-f-"], dump.text()).out,
+        &run(&["zones", "web", "-f-"], dump.text()).out,
         &["Ready Pods: a 1, b 5, c 4", "+233% ████████████", "Bound of 20%", "not measured bytes"],
     );
 }
@@ -49,7 +49,7 @@ fn it_says_when_auto_turns_itself_off() {
 }
 
 #[test]
-fn the_worst_service_comes_first() {
+fn the_largest_saving_comes_first() {
     let even = with(close(), json!({ "metadata": { "name": "even", "uid": "even" } }));
     let services = spread(service(), [2, 2, 2]).and([even]).published().json(&["zones"])["services"].take();
     assert_eq!([&services[0]["name"], &services[1]["name"]], ["web", "even"]);
@@ -124,4 +124,63 @@ fn nodes_without_a_zone_spread_their_traffic_and_unknown_demand_gives_no_figures
     let unknown = spread(service(), [1, 1, 1]).and(without_cpu).json(&["zones"]);
     assert_eq!(unknown["services"], json!([]));
     assert_has(&unknown["notes"].to_string(), &["no known demand"]);
+}
+
+#[test]
+fn one_setting_is_recommended_and_a_stock_one_where_that_is_as_good() {
+    let advice = |service: Value, counts: [usize; 3]| {
+        let web = spread(service, counts).published().json(&["zones"])["services"][0].take();
+        json!([
+            web["bestStock"]["setting"],
+            web["recommended"]["setting"],
+            figures(&web["recommended"])[0],
+            web["command"].is_string()
+        ])
+    };
+    assert_eq!(advice(service(), [2, 2, 2]), json!(["PreferSameZone", "PreferSameZone", 0.0, true]));
+    assert_eq!(advice(close(), [2, 2, 2]), json!(["PreferSameZone", "PreferSameZone", 0.0, false]));
+    assert_eq!(advice(service(), [4, 4, 3]), json!(["none", "23%", 0.0, true]));
+    assert_eq!(advice(close(), [1, 5, 4])[3], true);
+    let text = run(&["zones", "-f-"], spread(service(), [4, 4, 3]).text()).out;
+    let patch = r#"kubectl -n default patch service web -p '{"metadata":{"annotations":{"endpointslice-controller/max-zone-overload":"23%"}}}'"#;
+    assert_has(
+        &text,
+        &["a bound of 23%", "67% of the traffic crosses zones now", "weighed by their ready Pods", patch],
+    );
+}
+
+#[test]
+fn a_file_of_bytes_gives_the_weights_and_a_price_gives_money() {
+    let even = with(close(), json!({ "metadata": { "name": "even", "uid": "even" } }));
+    let dump = spread(service(), [2, 2, 2]).and([even]).published();
+    assert_eq!(dump.json(&["zones"])["total"]["crossing"]["now"], 0.3333);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let with_file = |text: &[u8]| {
+        std::fs::write(file.path(), text).unwrap();
+        run(
+            &["zones", "-f-", "-ojson", "--price-per-gb=0.02", "--traffic", file.path().to_str().unwrap()],
+            dump.text(),
+        )
+    };
+    let clean = with_file(b"default,web,3000000000000\ndefault,even,1000000000000\n");
+    let total = serde_json::from_str::<Value>(&clean.out).unwrap()["total"].take();
+    assert_eq!(
+        (
+            &total["crossing"]["now"],
+            total["cost"]["now"].as_f64().unwrap().round(),
+            &total["cost"]["recommended"]
+        ),
+        (&json!(0.5), 40.0, &json!(0.0))
+    );
+    let saved = "\u{feff}Namespace,Service,Bytes\r\n\"default\", web ,1E+12,\r\ndefault,web,2e12\r\n,,\r\ndefault,even,1000000000000.0";
+    assert_eq!(with_file(saved.as_bytes()), clean);
+    assert_eq!(with_file(&Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes))), clean);
+    for (text, cause) in [
+        ("default;web;1", "with commas"),
+        ("default,web,1 GB", "\"1 GB\""),
+        ("a,b,1\ndefault,web,-1", "row 2"),
+        ("", "no rows"),
+    ] {
+        assert_has(&with_file(text.as_bytes()).err, &[cause]);
+    }
 }

@@ -25,6 +25,8 @@ pub struct Node {
     pub shutting_down: bool,
     /// The keys of its taints.
     pub taints: Vec<Name>,
+    /// All its IP addresses.
+    pub addresses: Vec<IpAddr>,
     /// Its internal address, if that can be probed.
     pub address: Option<IpAddr>,
 }
@@ -68,7 +70,7 @@ impl Node {
         self.shutting_down = status == "False" && message.contains("node is shutting down");
     }
 
-    /// Sets `address` from the type and the text of each of `status.addresses`, and the label `type`.
+    /// Sets `addresses` and `address` from the type and the text of each of `status.addresses`, and the label `type`.
     #[doc(hidden)]
     pub fn set_addresses<'a>(
         &mut self,
@@ -83,10 +85,11 @@ impl Node {
             };
             !(is_link_local || ip.is_loopback() || ip.is_unspecified() || ip.is_multicast())
         };
-        let internal = all
-            .into_iter()
-            .filter(|(kind, _)| *kind == "InternalIP" && type_label != Some("virtual-kubelet"));
-        self.address = internal.filter_map(|(_, text)| parse_ip(text)).find(is_remote);
+        let all = Vec::from_iter(all.into_iter().filter_map(|(kind, text)| Some((kind, parse_ip(text)?))));
+        self.addresses = all.iter().map(|(_, ip)| *ip).collect();
+        let internal =
+            all.iter().filter(|(kind, _)| *kind == "InternalIP" && type_label != Some("virtual-kubelet"));
+        self.address = internal.map(|(_, ip)| *ip).find(is_remote);
     }
 
     /// Sets `millicores` from a Kubernetes quantity such as `4` or `3920m`.

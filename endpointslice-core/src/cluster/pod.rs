@@ -68,6 +68,11 @@ impl Pod {
         self.ready_changed = ready.and_then(|(.., changed)| changed);
     }
 
+    /// Those that have a name.
+    pub fn named_ports(&self) -> &Ports {
+        &self.ports
+    }
+
     /// Takes the ports of the containers, followed by those of the init containers whose restart policy is `Always`.
     ///
     /// Of ports with the same name and protocol, the first counts.

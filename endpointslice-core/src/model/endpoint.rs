@@ -134,6 +134,13 @@ impl Endpoint {
         self
     }
 
+    /// Sets the address.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_address(self, address: Address) -> Self {
+        self.edited(|fields| (fields.address, fields.irregular) = (address, false))
+    }
+
     /// Sets the conditions.
     #[must_use]
     pub fn with_conditions(self, conditions: Conditions) -> Self {

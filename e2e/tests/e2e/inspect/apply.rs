@@ -113,9 +113,46 @@ fn foreseen(run: &Run, before: Vec<EndpointSlice>) -> Result<Option<Vec<String>>
     Ok(Some(outline(slices.values())))
 }
 
-/// `APPLY_SERVICES=200` asks for more.
+/// Lists in which two protocols share a number, in every order.
+const PORTS: [&str; 12] = [
+    "ports: [{name: t, port: 443}]",
+    "ports: [{name: t, port: 443, protocol: TCP, targetPort: 8443}]",
+    "ports: [{name: u, port: 443, protocol: UDP}]",
+    "ports: [{name: h, port: 80}]",
+    "ports: [{name: t, port: 443}, {name: u, port: 443, protocol: UDP}]",
+    "ports: [{name: u, port: 443, protocol: UDP}, {name: t, port: 443}]",
+    "ports: [{name: t, port: 443, protocol: TCP}, {name: u, port: 443, protocol: UDP}]",
+    "ports: [{name: u, port: 443, protocol: UDP}, {name: t, port: 443, protocol: TCP}]",
+    "ports: [{name: t, port: 443, protocol: TCP, targetPort: 1}, {name: u, port: 443, protocol: UDP, targetPort: 2}]",
+    "ports: [{name: h, port: 80}, {name: t, port: 443, protocol: TCP}, {name: u, port: 443, protocol: UDP}]",
+    "ports: [{name: u, port: 443, protocol: UDP}, {name: t, port: 443, protocol: TCP}, {name: h, port: 80}]",
+    "ports: [{name: t, port: 443, protocol: TCP}, {name: h, port: 80}, {name: u, port: 443, protocol: UDP}]",
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trial {
+    AnyField,
+    Ports,
+    ServerSide,
+}
+
 #[tokio::test]
 async fn plan_foresees_what_kubectl_apply_does() -> Result<()> {
+    compare(Trial::AnyField).await
+}
+
+#[tokio::test]
+async fn plan_merges_ports_of_one_number_as_kubectl_does() -> Result<()> {
+    compare(Trial::Ports).await
+}
+
+#[tokio::test]
+async fn plan_asks_the_server_about_a_server_side_apply() -> Result<()> {
+    compare(Trial::ServerSide).await
+}
+
+/// `APPLY_SERVICES=200` asks for more.
+async fn compare(trial: Trial) -> Result<()> {
     let services: usize = std::env::var("APPLY_SERVICES").map_or(Ok(20), |text| text.parse())?;
     let plane = ControlPlane::start().await?;
     plane.nodes().create(&node("node-0").zone("a")).await?;
@@ -135,19 +172,37 @@ async fn plan_foresees_what_kubectl_apply_does() -> Result<()> {
     let (mut accepted, mut refused, mut misses) = (0, 0, Vec::new());
     for round in 0..4 {
         let dump = plane.kubectl(&["get", "nodes,pods,services,endpointslices", "-A", "-o", "json"]).await?;
-        let dump = plane.sandbox().write("dump.json", dump)?.display().to_string();
-        let (mut cases, mut apply) = (Vec::new(), vec!["apply".to_owned(), "-n=shop".into()]);
+        let dump = format!("-f={}", plane.sandbox().write("dump.json", dump)?.display());
+        let (mut cases, mut apply) = (
+            Vec::new(),
+            vec![
+                "apply".to_owned(),
+                "-n=shop".into(),
+                format!("--server-side={}", trial == Trial::ServerSide),
+            ],
+        );
         for (number, applied) in manifests.iter().enumerate() {
             let (name, mut manifest) = (format!("s{number}"), *applied);
             let parts: Vec<usize> =
                 (0..PARTS.len()).filter(|_| *applied == Manifest::default() || rng.u8(..4) == 0).collect();
             parts.into_iter().for_each(|part| edit(&mut manifest, part, &mut rng));
+            if trial == Trial::Ports {
+                manifest = ["", "selector: {app: web}", PORTS[rng.usize(..PORTS.len())], "", "", "", "", ""];
+            }
             let file =
                 plane.sandbox().write(&format!("{name}.yaml"), yaml(&name, &manifest))?.display().to_string();
             let run = Run::new(
                 &plane,
                 plane.kubeconfig(),
-                &["plan", &name, "-n=shop", "-ojson", "-f", &dump, "-f", &file],
+                &[
+                    "plan",
+                    &name,
+                    "-n=shop",
+                    "-ojson",
+                    if trial == Trial::ServerSide { "--server-side" } else { &dump },
+                    "-f",
+                    &file,
+                ],
             )?;
             let foreseen = foreseen(&run, shop.slices(&name).await?)?;
             apply.push(format!("--filename={file}"));
@@ -178,6 +233,9 @@ async fn plan_foresees_what_kubectl_apply_does() -> Result<()> {
     }
     println!("{accepted} manifests were accepted and {refused} refused");
     ensure!(misses.is_empty(), "{} plans were wrong:\n{}", misses.len(), misses.join("\n"));
-    assert!(accepted > services && refused > services / 4, "{accepted} accepted, {refused} refused");
+    assert!(
+        accepted > services && (refused > services / 4 || trial == Trial::Ports),
+        "{accepted} accepted, {refused} refused"
+    );
     Ok(())
 }

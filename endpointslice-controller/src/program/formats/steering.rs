@@ -41,7 +41,7 @@ fn operations(Write { slice, previous, .. }: &Write) -> Value {
 
 /// The policy lets a patch pass as it is if that names our field manager.
 pub async fn send(api: &Api, patch: &Write) -> Result<(), Error> {
-    let call = call_on(&patch.slice).with_parameter(&format!("fieldManager={PROGRAM_NAME}"));
+    let call = call_on(&patch.slice).with_parameter("fieldManager", PROGRAM_NAME);
     api.fetch(&call.with_json_patch(&operations(patch))).await.map(drop)
 }
 

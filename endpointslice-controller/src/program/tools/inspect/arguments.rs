@@ -1,5 +1,7 @@
 //! The subcommands as typed.
 
+use std::path::PathBuf;
+
 use clap::{ArgAction, Args};
 use endpointslice_core::cluster::Selector;
 use endpointslice_core::zones::MaxOverload;
@@ -43,7 +45,7 @@ pub struct Explain {
 
 #[derive(Debug, Args)]
 #[command(after_help = "Examples:
-  endpointslice-controller zones -A                                  which Services send the most across zones?
+  endpointslice-controller zones -A                                  what would we save, and with which settings?
   endpointslice-controller zones web --client-selector app=gateway   the same, by where its clients are
   endpointslice-controller zones -A --drain zone-a                   what would a drain of that zone do?")]
 pub struct Zones {
@@ -61,10 +63,23 @@ pub struct Zones {
     /// The bound to try [default: each Service's annotation, or else 20%]
     #[arg(long, value_name = "PERCENT")]
     pub max_zone_overload: Option<MaxOverload>,
+    /// Weigh Services by this CSV file of namespace, Service and bytes [default: by their ready Pods]
+    #[arg(long, value_name = "FILE")]
+    pub traffic: Option<PathBuf>,
+    /// What a gigabyte costs that crosses zones, counting both ends, such as 0.02
+    #[arg(long, value_name = "PRICE", requires = "traffic", value_parser = price)]
+    pub price_per_gb: Option<f64>,
     /// Show what would follow if this zone or Node were drained. May be repeated
     #[arg(long, value_name = "NAME")]
     pub drain: Vec<String>,
     /// json and yaml give the same figures, as fractions
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     pub output: Output,
+}
+
+fn price(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|price: &f64| price.is_finite() && *price >= 0.0)
+        .ok_or("it must be a number of 0 or more, such as 0.02")
 }

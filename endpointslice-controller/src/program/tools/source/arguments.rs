@@ -20,6 +20,15 @@ pub struct Source {
     /// Read this YAML or JSON file or folder in place of the cluster; - is standard input. May be repeated
     #[arg(long = "filename", short = 'f', value_name = "PATH")]
     pub files: Vec<PathBuf>,
+    /// Foresee manifests as kubectl apply --server-side would store them. Without a dump, this asks the cluster by a dry run
+    #[arg(long, value_name = "BOOL", default_value = "false", action = ArgAction::Set, requires = "files")]
+    pub server_side: bool,
+    /// The field manager of that apply
+    #[arg(long, value_name = "NAME", default_value = "kubectl", requires = "server_side")]
+    pub field_manager: String,
+    /// Have that apply take over the fields of other managers
+    #[arg(long, value_name = "BOOL", default_value = "false", action = ArgAction::Set, requires = "server_side")]
+    pub force_conflicts: bool,
     /// On a live cluster, how long a difference must last to count
     #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = settle_time)]
     pub settle_time: Duration,

@@ -1,16 +1,16 @@
 //! Reads the objects from files, folders and standard input.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use anyhow::{bail, ensure};
 use endpointslice_core::Name;
 use walkdir::WalkDir;
 
 use super::documents::{self, Document, MAX_BYTES};
-use super::{Snapshot, apply, key_of, objects};
+use super::text::decoded;
+use super::{Snapshot, apply, key_of, objects, redacted, server_side};
 use crate::program::connect::credentials;
 use crate::program::tools::settings::Settings;
 use crate::program::tools::source::Source;
@@ -28,8 +28,22 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
     let mut notes = Vec::new();
     for path in paths(&source.files)? {
         let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
-        read_file(&path, |place, document| reader.read(&name, place, document)).context(name.clone())?;
+        let objects_before = reader.objects;
+        let result = read_file(&path, |place, document| reader.read(&name, place, document));
+        let is_in_folder = !source.files.contains(&path);
+        match result {
+            Ok(()) if reader.objects > objects_before => {}
+            Err(error) if !is_in_folder || speaks_of_kinds(&path) => return Err(error.context(name)),
+            _ if is_in_folder => reader.notes.push("it holds no Kubernetes object, and is skipped".into()),
+            _ => bail!("{name}: it holds no Kubernetes object, which kubectl apply refuses too"),
+        }
         notes.extend(reader.notes.drain(..).map(|note| format!("{name}: {note}")));
+    }
+    let has_dump = reader.services.iter().any(apply::Given::is_dumped) || !reader.found.pods.is_empty();
+    if source.server_side && !has_dump && !reader.services.is_empty() {
+        let mut snapshot = server_side::read(settings, source, reader.services).await?;
+        snapshot.notes.extend(notes);
+        return Ok(snapshot);
     }
     let mut snapshot = reader.found;
     if let Some(namespace) = namespace {
@@ -39,7 +53,8 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
                 .map(|given| format!("{}: it is for another namespace, and is passed over", given.origin)),
         );
     }
-    for (service, details) in apply::resolve(reader.services, &snapshot.pods, &mut notes)? {
+    for (service, details) in apply::resolve(reader.services, &snapshot.pods, source.server_side, &mut notes)?
+    {
         snapshot.details.services.insert(key_of(&service), details);
         snapshot.services.push(service);
     }
@@ -50,6 +65,7 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
         snapshot.slices.retain(|slice| slice.namespace == namespace);
     }
     snapshot.sort();
+    redacted::stand_in_for_addresses(&mut snapshot);
     // A pipe from a command that failed must not read as "no changes".
     ensure!(!snapshot.services.is_empty(), "there is no Service in {}", snapshot.place());
     if snapshot.pods_in(snapshot.namespace.as_ref()).is_empty() {
@@ -67,6 +83,13 @@ pub async fn read(settings: &Settings, source: &Source, namespace: Option<&str>)
     }
     snapshot.slices_unknown = snapshot.slices.is_empty();
     Ok(snapshot)
+}
+
+/// Whether a file that cannot be parsed was meant to hold objects.
+fn speaks_of_kinds(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return true };
+    let mut lines = BufReader::new(decoded(file.take(MAX_BYTES))).lines().map_while(Result::ok);
+    lines.any(|line| ["kind:", "\"kind\"", "apiVersion"].iter().any(|word| line.contains(word)))
 }
 
 /// Files as they are named, and from folders at any depth the YAML and JSON files that are not hidden.
@@ -104,9 +127,7 @@ fn read_file(path: &Path, take: impl FnMut(&str, Document) -> anyhow::Result<()>
         Box::new(file)
     };
     let mut limited = input.take(MAX_BYTES + 1);
-    let mut decoding = DecodeReaderBytesBuilder::new();
-    decoding.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true);
-    let result = documents::read(decoding.build(&mut limited), take);
+    let result = documents::read(decoded(&mut limited), take);
     ensure!(limited.limit() > 0, too_large());
     result
 }

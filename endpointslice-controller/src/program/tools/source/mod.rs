@@ -10,7 +10,10 @@ mod installation;
 pub mod live;
 mod objects;
 mod pod_index;
+mod redacted;
+mod server_side;
 mod snapshot;
+pub mod text;
 mod tree;
 mod trim;
 

@@ -33,6 +33,8 @@ pub struct Reader {
     pub services: Vec<Given>,
     /// What the last file had that was passed over or is in doubt.
     pub notes: Vec<String>,
+    /// How many objects and lists there have been, of any kind.
+    pub objects: usize,
     /// The name of the file that is being read.
     file: String,
 }
@@ -63,6 +65,7 @@ impl Reader {
             );
             return Ok(());
         };
+        self.objects += 1;
         let is_trimmed = inherited.is_item && own("kind").is_some();
         let api_version = own("apiVersion").or(inherited.api_version).map(str::to_owned);
         let Some(item_kind) = kind.strip_suffix("List") else {
@@ -197,11 +200,23 @@ fn is_custom(api_version: Option<&str>) -> bool {
 
 /// Fails on what is meant for one of our kinds, and that kubectl would refuse. Passing it over would read as "no changes".
 fn check_spelling(kind: &str, api_version: Option<&str>, object: &Value) -> anyhow::Result<()> {
+    let metadata = &object["metadata"];
+    let is_manifest =
+        metadata.is_object() && metadata["uid"].is_null() && metadata["resourceVersion"].is_null();
     let is_near =
         |known: &&str| strsim::damerau_levenshtein(&known.to_lowercase(), &kind.to_lowercase()) <= 1;
     // No other kind of the core group has these.
     let has_ports = api_version.is_none_or(|version| version == "v1") && object["spec"]["ports"].is_array();
-    let Some(meant) = KINDS.into_iter().find(is_near).or(has_ports.then_some("Service")) else {
+    let meant = KINDS.into_iter().find(is_near).or(has_ports.then_some("Service"));
+    ensure!(
+        api_version.is_some() || !is_manifest || meant.is_some_and(|meant| meant != kind),
+        "kubectl would refuse it, since it has no apiVersion"
+    );
+    let Some(meant) = meant else {
+        ensure!(
+            !is_manifest || kind.starts_with(char::is_uppercase),
+            "kubectl would refuse the kind {kind:?}"
+        );
         return Ok(());
     };
     let expected = if meant == "EndpointSlice" { "discovery.k8s.io/v1" } else { "v1" };

@@ -36,15 +36,17 @@ pub fn trim(kind: &str, object: &mut Value) {
         "Pod" => trim_pod(object),
         "Node" => trim_node(object),
         _ if Workload::KINDS.iter().any(|(known, _)| *known == kind) => {
-            keep(object, "/metadata", &["name", "namespace"]);
+            keep(object, "/metadata", &["name", "namespace", "uid", "resourceVersion"]);
             keep(object, "/spec/template", &["metadata"]);
         }
         "ConfigMap" if object["metadata"]["name"] == drains::NAME => {}
         "Lease" | "Service" | "EndpointSlice" | "Event" | "NetworkPolicy" | "" => {}
         _ if kind.ends_with("List") => {}
         _ => {
-            keep(object, "", &["apiVersion", "kind", "metadata"]);
-            keep(object, "/metadata", &["name"]);
+            keep(object, "", &["apiVersion", "kind", "metadata", "spec"]);
+            keep(object, "/metadata", &["name", "uid", "resourceVersion"]);
+            // They give away a Service under a misspelt kind.
+            keep(object, "/spec", &["ports"]);
         }
     }
 }
@@ -55,12 +57,29 @@ fn trim_pod(pod: &mut Value) {
     keep(
         pod,
         "/spec",
-        &["containers", "initContainers", "nodeName", "hostname", "subdomain", "readinessGates"],
+        &[
+            "containers",
+            "initContainers",
+            "nodeName",
+            "hostname",
+            "subdomain",
+            "readinessGates",
+            "hostNetwork",
+        ],
     );
     keep(
         pod,
         "/status",
-        &["phase", "conditions", "podIP", "podIPs", "containerStatuses", "initContainerStatuses"],
+        &[
+            "phase",
+            "reason",
+            "message",
+            "conditions",
+            "podIP",
+            "podIPs",
+            "containerStatuses",
+            "initContainerStatuses",
+        ],
     );
     for list in ["/spec/containers", "/spec/initContainers"] {
         keep(pod, list, &["name", "ports", "restartPolicy"]);
@@ -78,7 +97,7 @@ fn trim_pod(pod: &mut Value) {
 }
 
 fn trim_node(node: &mut Value) {
-    keep(node, "/metadata", &["name", "generateName", "labels"]);
+    keep(node, "/metadata", &["name", "generateName", "labels", "uid"]);
     keep(node, "/spec", &["taints"]);
     keep(node, "/spec/taints", &["key", "value"]);
     keep(node, "/status", &["addresses", "allocatable", "conditions"]);

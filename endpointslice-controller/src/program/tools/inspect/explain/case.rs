@@ -1,6 +1,6 @@
 //! One Service as all the checks see it.
 
-use endpointslice_core::cluster::{Pod, Service};
+use endpointslice_core::cluster::{Node, Pod, Service};
 use endpointslice_core::reconciler::Diverted;
 use endpointslice_core::{Address, Slice};
 
@@ -17,6 +17,8 @@ pub struct Case<'a> {
     pub slices: &'a [Slice],
     pub routes: &'a [Route<'a>],
     pub diversions: &'a [Diverted],
+    /// The files have a manifest of a workload whose Pods it would select.
+    pub awaits_pods: bool,
 }
 
 impl<'a> Case<'a> {
@@ -41,17 +43,30 @@ impl<'a> Case<'a> {
         !pod.finished && (pod.ready || (self.service.publish_not_ready && !is_down)) && !is_on_dead_node
     }
 
-    /// Files that hold slices and no Pods were most likely dumped without them.
+    /// Files that hold no Pods were most likely made without them, unless the slices agree that there are none.
     pub fn knows_pods(&self) -> bool {
         let Self { snapshot, service, .. } = self;
         let dumped = snapshot.pods_in(if service.selects_pods() { None } else { Some(&service.namespace) });
-        snapshot.session.is_some()
-            || !dumped.is_empty()
-            || self.slices.iter().all(|it| it.endpoints.is_empty())
+        let are_slices_empty =
+            !snapshot.slices_unknown && self.slices.iter().all(|it| it.endpoints.is_empty());
+        snapshot.session.is_some() || (!self.awaits_pods && (!dumped.is_empty() || are_slices_empty))
     }
 
-    /// Whether a backend names a Pod that is gone, is elsewhere or cannot answer. Of any other, nothing is known.
+    /// Whether a backend names a Pod or a Node that is gone, is elsewhere or cannot answer. Of any other, nothing is known.
     pub fn is_dead(&self, Backend { endpoint, slice, .. }: Backend<'_>) -> bool {
+        let nodes = &self.snapshot.nodes;
+        if !self.snapshot.nodes_unknown && !nodes.is_empty() {
+            let named = endpoint.target().filter(|target| target.kind == "Node").map(|target| &target.name);
+            let has_moved = |node: &Node| {
+                !node.addresses.is_empty()
+                    && !node.addresses.iter().any(|&ip| *endpoint.address() == ip.into())
+            };
+            if named.is_some_and(|name| nodes.get(name).is_none_or(has_moved))
+                || endpoint.node().is_some_and(|name| !nodes.contains_key(name))
+            {
+                return true;
+            }
+        }
         let Some(target) = endpoint.target().filter(|target| target.kind == "Pod") else { return false };
         match self.snapshot.pod_behind(slice, endpoint) {
             Some(pod) => !self.can_answer(pod) || !addresses(pod).any(|own| own == *endpoint.address()),

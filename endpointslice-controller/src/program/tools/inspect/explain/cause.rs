@@ -27,12 +27,14 @@ pub enum Reason {
     PortUnmatched,
     NoPodsMatch,
     PodsNotCreated,
+    ScaledToZero,
     NotSelected,
     SlicesOutOfDate,
     WritesFailing,
     NoLeader,
     ForeignEndpoints,
     DeadEndpoints,
+    AddressConflict,
     NoLoadBalancerAddress,
     SelectorNeeded,
     SlicesFrozen,
@@ -76,6 +78,9 @@ pub struct Cause {
     pub message: String,
     pub advice: String,
     pub pods: Vec<PodNote>,
+    /// The Node or the zone that it lies with, which other Services may share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -95,11 +100,18 @@ impl Cause {
             message: message.into(),
             advice: advice.into(),
             pods: Vec::new(),
+            place: None,
         }
     }
 
     pub fn hint(reason: Reason, message: impl Into<String>, advice: impl Into<String>) -> Self {
         Self { severity: Severity::Hint, ..Self::problem(reason, message, advice) }
+    }
+
+    /// Whether it is a problem, or a hint that usually means that no traffic arrives.
+    pub fn is_grave(&self) -> bool {
+        self.severity == Severity::Problem
+            || matches!(self.reason, Reason::TargetPortUndeclared | Reason::NetworkPolicyPort)
     }
 
     /// The cause for these Pods, if there are any.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use endpointslice_core::Name;
-use endpointslice_core::cluster::{self, TargetPort};
+use endpointslice_core::cluster;
 use k8s_openapi::Resource;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Event, Pod, Service};
@@ -16,7 +16,7 @@ use crate::api::{self, Api, JsonCollection, Verb};
 use crate::program::formats::lease;
 use crate::program::tools::selector_readers::Finder;
 use crate::program::tools::source::details::{Policy, Workload};
-use crate::program::tools::source::{Key, Snapshot, key_of};
+use crate::program::tools::source::{Key, Snapshot};
 
 /// Each look in all namespaces is a list of its own.
 const MOST_LOOKS_ELSEWHERE: usize = 20;
@@ -79,12 +79,7 @@ impl Lookups<'_> {
     }
 
     async fn policies(&mut self, namespace: Option<&Name>) {
-        let maps_a_port = |service: &cluster::Service| {
-            let numbers =
-                self.snapshot.details.services.get(&key_of(service)).into_iter().flat_map(|it| &it.ports);
-            service.ports.iter().zip(numbers).any(|(port, number)| port.target != TargetPort::Number(*number))
-        };
-        if self.snapshot.services.iter().any(maps_a_port) {
+        if self.snapshot.services.iter().any(|service| service.selects_pods() && !service.ports.is_empty()) {
             let take = |policy: NetworkPolicy| self.snapshot.details.policies.extend(Policy::all_of(policy));
             let result = Self::list(&self.api, namespace, UNFILTERED, take).await;
             self.note(result, "NetworkPolicies", "whether they allow the Pods' ports");

@@ -1,5 +1,6 @@
 //! `explain`: whether a Service or a Pod gets traffic, why not, and what to do.
 
+mod addresses;
 mod case;
 mod cause;
 mod hints;
@@ -10,11 +11,13 @@ mod pods;
 mod policies;
 mod routing;
 mod service;
+mod shared;
 mod staleness;
 mod text;
 mod workloads;
 mod zones;
 
+use std::collections::HashSet;
 use std::process::ExitCode;
 use std::time::SystemTime;
 
@@ -29,12 +32,14 @@ use crate::api::Api;
 use crate::program::tools::settings::Settings;
 use crate::program::tools::source::{self, Foresight, Snapshot, Whose, Writes};
 use crate::program::tools::terminal::{self, Output, Report, Tone, count};
-use cause::Verdict;
+use addresses::Holders;
+use cause::{Cause, Severity, Verdict};
 use lookups::Lookups;
 use near_misses::Candidates;
 use pod::PodDiagnosis;
 use policies::Policies;
 use service::{Diagnosis, Evidence};
+use shared::{Outages, Shared};
 use staleness::Present;
 use workloads::Workloads;
 
@@ -45,6 +50,8 @@ struct Document<'a> {
     pod: Option<&'a PodDiagnosis<'a>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pods: &'a [PodDiagnosis<'a>],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    shared: &'a [Shared<'a>],
     services: &'a [Diagnosis<'a>],
     /// What was assumed, or could not be checked.
     notes: &'a [String],
@@ -83,12 +90,22 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
         senders: AllSenders::new(snapshot),
         workloads: Workloads::new(snapshot),
         policies: Policies::new(snapshot),
+        holders: Holders::new(snapshot),
+        outages: Outages::new(snapshot),
     };
     let diagnoses = snapshot.services.iter().map(|service| Diagnosis::new(&evidence, service));
-    let mut services: Vec<Diagnosis<'_>> = diagnoses.filter(|it| !is_sweep || it.is_suspect()).collect();
+    let (mut services, mut sound): (Vec<Diagnosis<'_>>, Vec<_>) =
+        diagnoses.partition(|it| !is_sweep || it.is_suspect());
+    sound.retain(|it| !it.causes.is_empty());
     services.sort_by_key(|it| it.verdict);
     let mut notes = snapshot.notes.clone();
     notes.extend(add_near_misses(&mut services, snapshot, &all_services));
+    let shared = shared::find(
+        services
+            .iter()
+            .chain(&sound)
+            .map(|it| (format!("{}/{}", it.namespace, it.name), it.verdict, &it.causes[..])),
+    );
     let diagnose_pod = |pod| {
         let selecting: Vec<_> = services.iter().filter(|it| selects(it.service, pod)).collect();
         PodDiagnosis::new(snapshot, pod, &selecting, &all_services)
@@ -99,7 +116,7 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
     match arguments.output {
         Output::Text => {
             let mut report = if is_sweep {
-                sweep(&shown, snapshot.services.len())
+                sweep(&shown, &shared, snapshot.services.len())
             } else {
                 in_full(&pods, &shown, &evidence)
             };
@@ -107,7 +124,7 @@ pub async fn run(settings: &Settings, arguments: &Explain) -> anyhow::Result<Exi
             report.print()?;
         }
         format => terminal::print_document(
-            &Document { pod: pods.first(), pods: &pods, services: &services, notes: &notes },
+            &Document { pod: pods.first(), pods: &pods, shared: &shared, services: &services, notes: &notes },
             format,
         )?,
     }
@@ -178,7 +195,7 @@ fn add_near_misses(services: &mut [Diagnosis<'_>], snapshot: &Snapshot, all: &[S
     })
 }
 
-fn sweep(suspects: &[&Diagnosis<'_>], total: usize) -> Report {
+fn sweep(suspects: &[&Diagnosis<'_>], shared: &[Shared<'_>], total: usize) -> Report {
     let mut report = Report::new();
     let troubled = suspects.iter().filter(|it| it.verdict != Verdict::Healthy).count();
     let verb = if troubled == 1 { "has" } else { "have" };
@@ -188,8 +205,21 @@ fn sweep(suspects: &[&Diagnosis<'_>], total: usize) -> Report {
     };
     let tone = if suspects.is_empty() { Tone::Good } else { Tone::Bad };
     report.line(tone, format!("{troubled} of {} {verb} a problem.{more}", count(total, "Service")));
+    for cause in shared {
+        text::shared(&mut report, cause);
+    }
+    let told = HashSet::<_>::from_iter(shared.iter().map(|it| (it.place, it.message)));
+    let is_its_own = |cause: &Cause| {
+        cause.place.as_ref().is_none_or(|place| !told.contains(&(place.as_str(), cause.message.as_str())))
+    };
     for service in suspects {
-        text::brief(&mut report, service);
+        let (own, others): (Vec<&Cause>, Vec<&Cause>) =
+            service.causes.iter().partition(|cause| is_its_own(cause));
+        let is_explained =
+            others.iter().any(|it| it.severity == Severity::Problem) && !own.iter().any(|it| it.is_grave());
+        if !is_explained {
+            text::brief(&mut report, service, own);
+        }
     }
     report
 }
@@ -200,7 +230,7 @@ fn in_full(pods: &[PodDiagnosis<'_>], services: &[&Diagnosis<'_>], evidence: &Ev
         text::pod(&mut report, pod);
     }
     for service in services {
-        text::brief(&mut report, service);
+        text::brief(&mut report, service, &service.causes);
         text::details(&mut report, evidence, service);
     }
     report

@@ -2,29 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use endpointslice_core::cluster::{Pod, Service, TargetPort, Unpublished};
+use endpointslice_core::cluster::{Place, Pod, ServicePort, TargetPort, Unpublished};
+use endpointslice_core::reconciler::{Diverted, Reach};
 
 use super::case::Case;
 use super::cause::{Cause, PodNote, Reason};
-use crate::program::tools::source::details::{PodDetails, Warning};
+use super::shared::Outages;
+use crate::program::tools::source::details::PodDetails;
 
 type Finding = (Reason, String);
 
-fn examine(case: &Case<'_>, pod: &Pod) -> Vec<Finding> {
+fn examine(case: &Case<'_>, pod: &Pod, offered: &[bool]) -> Vec<Finding> {
     let Case { snapshot, service, .. } = case;
     let unknown = PodDetails::default();
     let details = case.details_of(pod).unwrap_or(&unknown);
     let node = snapshot.node_of(pod);
     let mut findings = readiness(pod, details);
-    let failed = |probe: &str| {
-        let is_its = |it: &Warning| it.reason == "Unhealthy" && it.message.starts_with(probe);
-        snapshot.details.warnings.latest(["Pod", &pod.namespace, &pod.name], pod.uid.as_ref(), is_its)
-    };
-    if let [(Reason::ContainerNotReady | Reason::PodNotReady, detail)] = &mut findings[..]
-        && let Some(probe) = failed("Readiness").or_else(|| failed(""))
+    if let [(reason, detail)] = &mut findings[..]
+        && *reason != Reason::PodTerminating
     {
-        *detail += &format!(". {}", probe.message);
+        let event =
+            snapshot.details.warnings.latest(["Pod", &pod.namespace, &pod.name], pod.uid.as_ref(), |_| true);
+        let event = event
+            .map(|it| format!("{}: {}", it.reason, it.message))
+            .filter(|_| details.unscheduled.is_none());
+        detail.extend(details.stated.clone().or(event).map(|cause| format!(". {cause}")));
     }
+
     let mut is_ready = false;
     let is_starting = details.phase == "Pending" && pod.ipv4.is_none() && pod.ipv6.is_none();
     for &family in &service.families {
@@ -38,9 +42,19 @@ fn examine(case: &Case<'_>, pod: &Pod) -> Vec<Finding> {
     }
     findings.dedup();
     let dead_node = node.filter(|node| is_ready && !node.ready && !snapshot.nodes_unknown);
-    findings.extend(dead_node.map(|node| (Reason::NodeNotReady, format!("on Node {}", node.name))));
+    // One that a diversion has withdrawn has a cause of its own.
+    let is_withdrawn = |it: &Diverted| {
+        it.diversion.reason.withdraws()
+            && matches!(it.reach, Reach::Moved | Reach::Moving)
+            && it.pods.binary_search(&pod.name).is_ok()
+    };
+    findings.extend(
+        dead_node
+            .filter(|_| !case.diversions.iter().any(is_withdrawn))
+            .map(|node| (Reason::NodeNotReady, format!("on Node {}", node.name))),
+    );
     if !pod.finished && !pod.deleting {
-        findings.extend(ports(pod, details, service));
+        findings.extend(ports(case, pod, offered));
     }
     findings
 }
@@ -76,41 +90,86 @@ fn readiness(pod: &Pod, details: &PodDetails) -> Vec<Finding> {
     vec![finding]
 }
 
-fn ports<'a>(
-    pod: &'a Pod,
-    details: &'a PodDetails,
-    service: &'a Service,
-) -> impl Iterator<Item = Finding> + 'a {
-    service.ports.iter().filter_map(|port| match port.target {
-        TargetPort::Named(ref name) if pod.port(port).is_none() => Some((
-            Reason::NamedPortMissing,
-            format!("it has no {} port named {name:?}", port.protocol.as_str()),
-        )),
-        TargetPort::Number(number)
-            if !details.ports.is_empty() && !details.ports.contains(&(number.into(), port.protocol)) =>
-        {
-            let declared: Vec<_> = details
-                .ports
-                .iter()
-                .map(|(number, protocol)| format!("{number}/{}", protocol.as_str()))
-                .collect();
-            let detail = format!(
-                "it declares {}, and not the targetPort {number}/{}",
-                declared.join(", "),
-                port.protocol.as_str()
-            );
-            Some((Reason::TargetPortUndeclared, detail))
+/// Whether a Pod has the port. For a number, a Pod that declares no ports may have any.
+fn offers(case: &Case<'_>, pod: &Pod, port: &ServicePort) -> bool {
+    match port.target {
+        TargetPort::Named(_) => pod.port(port).is_some(),
+        TargetPort::Number(number) => case
+            .details_of(pod)
+            .is_none_or(|it| it.ports.is_empty() || it.ports.contains(&(number.into(), port.protocol))),
+    }
+}
+
+/// `offered` says for each of the Service's ports whether any Pod has it.
+fn ports(case: &Case<'_>, pod: &Pod, offered: &[bool]) -> Vec<Finding> {
+    let ports = &case.service.ports;
+    // Several applications may share a Service, each with ports of its own.
+    let has_its_own = || ports.iter().any(|port| offers(case, pod, port));
+    let lacking = ports
+        .iter()
+        .zip(offered)
+        .filter(|&(port, &is_offered)| !(offers(case, pod, port) || (is_offered && has_its_own())));
+    let finding = |(port, _): (&ServicePort, _)| {
+        let protocol = port.protocol.as_str();
+        match &port.target {
+            TargetPort::Named(name) => {
+                let detail = match pod.named_ports().iter().find(|own| own.name == *name) {
+                    Some(own) => format!(
+                        "its port {name:?} is {}, and the Service's is {protocol}",
+                        own.protocol.as_str()
+                    ),
+                    None if pod.named_ports().is_empty() => {
+                        format!("it has no {protocol} port named {name:?}, nor any named port")
+                    }
+                    None => format!("it has no {protocol} port named {name:?}, only {}", pod.named_ports()),
+                };
+                (Reason::NamedPortMissing, detail)
+            }
+            TargetPort::Number(number) => {
+                let declared = case.details_of(pod).into_iter().flat_map(|it| &it.ports);
+                let declared = Vec::from_iter(
+                    declared.map(|(number, protocol)| format!("{number}/{}", protocol.as_str())),
+                );
+                (
+                    Reason::TargetPortUndeclared,
+                    format!(
+                        "it declares {}, and not the targetPort {number}/{protocol}",
+                        declared.join(", ")
+                    ),
+                )
+            }
         }
-        _ => None,
-    })
+    };
+    lacking.map(finding).collect()
 }
 
 /// One cause for each reason, with its Pods. `any_serving` if a Pod that is not terminating gets traffic.
-pub fn causes(case: &Case<'_>, any_serving: bool) -> Vec<Cause> {
-    let mut by_reason = BTreeMap::<Reason, Vec<PodNote>>::new();
+pub fn causes(case: &Case<'_>, outages: &Outages, any_serving: bool) -> Vec<Cause> {
+    let is_offered =
+        |port: &ServicePort| case.pods.iter().any(|pod| !pod.finished && offers(case, pod, port));
+    let offered = Vec::from_iter(case.service.ports.iter().map(is_offered));
+    let mut by_reason = BTreeMap::<(Reason, Option<Place>), Vec<PodNote>>::new();
     for pod in case.pods {
-        for (reason, detail) in examine(case, pod) {
-            by_reason.entry(reason).or_default().push(PodNote::new(&pod.name, detail));
+        let node = case.snapshot.node_of(pod);
+        for (reason, detail) in examine(case, pod, &offered) {
+            let (reason, place, detail) = match (reason, node.and_then(|node| outages.around(node))) {
+                (Reason::NodeNotReady, place) => (reason, place, detail),
+                (
+                    Reason::PodPending
+                    | Reason::ContainerNotReady
+                    | Reason::ReadinessGate
+                    | Reason::PodNotReady
+                    | Reason::PodTerminating,
+                    Some(place),
+                ) => (
+                    Reason::NodeDead,
+                    Some(place),
+                    format!("on Node {}", pod.node.clone().unwrap_or_default()),
+                ),
+                (Reason::NodeMissing, _) => (reason, pod.node.clone().map(Place::Node), detail),
+                _ => (reason, None, detail),
+            };
+            by_reason.entry((reason, place)).or_default().push(PodNote::new(&pod.name, detail));
         }
     }
     let is_stopped =
@@ -118,8 +177,26 @@ pub fn causes(case: &Case<'_>, any_serving: bool) -> Vec<Cause> {
     let may_be_unready = case.service.publish_not_ready && !case.pods.iter().any(is_stopped);
     by_reason
         .into_iter()
-        .filter_map(|(reason, pods)| cause(reason, may_be_unready, any_serving).about(pods))
+        .filter_map(|((reason, place), pods)| {
+            let mut cause = cause(reason, may_be_unready, any_serving);
+            if let Some(place) = place {
+                cause.message += &format!(
+                    " {} {}.",
+                    capitalised(&place),
+                    if reason == Reason::NodeMissing { "does not exist" } else { "is down" }
+                );
+                cause.place = Some(place.to_string());
+            }
+            cause.about(pods)
+        })
         .collect()
+}
+
+fn capitalised(place: &Place) -> String {
+    match place {
+        Place::Zone(name) => format!("Zone {name}"),
+        Place::Node(_) => place.to_string(),
+    }
 }
 
 fn cause(reason: Reason, may_be_unready: bool, any_serving: bool) -> Cause {
@@ -136,6 +213,10 @@ fn cause(reason: Reason, may_be_unready: bool, any_serving: bool) -> Cause {
             "Pods are published as ready on Nodes that are NotReady, so their traffic may go unanswered.",
             "Repair or drain the Nodes. If this lasts, look at kube-controller-manager's node lifecycle controller.",
         ),
+        Reason::NodeDead => (
+            "Pods are lost with their Node.",
+            "Repair the Node, or delete it so that its Pods are made anew.",
+        ),
         Reason::NodeMissing => {
             ("Pods are not published, for lack of their Node.", "Delete them, so that they are made anew.")
         }
@@ -148,7 +229,7 @@ fn cause(reason: Reason, may_be_unready: bool, any_serving: bool) -> Cause {
         }
         Reason::NamedPortMissing => (
             "Pods lack a named target port, and get no traffic for it.",
-            "Give the container's port that name, or correct targetPort.",
+            "Make the name and the protocol of targetPort and of the container's port the same.",
         ),
         Reason::TargetPortUndeclared => (
             "No container declares the target port.",

@@ -50,7 +50,7 @@ fn load_balancer(case: &Case<'_>) -> Option<Cause> {
         return None;
     }
     let is_about_it = |reason: &str| {
-        !["Endpoint", "Topology", "Selector", "Zone", "Drain", "TrafficDistribution"]
+        !["Endpoint", "Topology", "Selector", "Zone", "Drain", "Steered", "TrafficDistribution"]
             .iter()
             .any(|word| reason.contains(word))
     };
@@ -184,8 +184,11 @@ fn stray_endpoints(case: &Case<'_>, config: &Config) -> Vec<Cause> {
             .filter(|it| is_unrouted && it.is_ready() && !healthy.contains(it.address()));
         let unrouted = Vec::from_iter(unrouted.map(ToString::to_string));
         if let Some(strays) = strays.remove(&slice.name) {
-            let whose =
-                if selects { "that no healthy selected Pod serves" } else { "of Pods that cannot answer" };
+            let whose = if selects {
+                "that no healthy selected Pod serves"
+            } else {
+                "of Pods or Nodes that are gone or cannot answer"
+            };
             let message = format!(
                 "Slice {} {origin}, and sends traffic to addresses {whose}: {}.",
                 slice.name,

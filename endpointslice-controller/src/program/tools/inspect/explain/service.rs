@@ -7,10 +7,12 @@ use endpointslice_core::reconciler::Config;
 use endpointslice_core::{Address, Endpoint, Slice, Write};
 use serde::Serialize;
 
+use super::addresses::Holders;
 use super::case::{Case, addresses};
 use super::cause::{Cause, Reason, Verdict};
 use super::policies::Policies;
 use super::routing::{self, is_managed};
+use super::shared::Outages;
 use super::staleness::{self, Present};
 use super::workloads::Workloads;
 use super::{pods, zones};
@@ -32,6 +34,8 @@ pub struct Evidence<'a> {
     pub senders: AllSenders<'a>,
     pub workloads: Workloads<'a>,
     pub policies: Policies<'a>,
+    pub holders: Holders<'a>,
+    pub outages: Outages,
 }
 
 #[derive(Serialize)]
@@ -66,6 +70,7 @@ impl<'a> Diagnosis<'a> {
             slices: &slices,
             routes: &routes,
             diversions: &diversions,
+            awaits_pods: selected.is_empty() && evidence.workloads.has_manifest_for(service),
         };
         let writes = if case.knows_pods() { writes_of(service, evidence.lasting) } else { &[] };
         let live: Vec<_> = case.backends().filter(|backend| !case.is_dead(*backend)).collect();
@@ -77,10 +82,11 @@ impl<'a> Diagnosis<'a> {
         let mut causes = own_causes(service, selected.is_empty() && case.knows_pods(), &slices, config);
         causes.retain(|cause| cause.reason != Reason::NoSelector || !snapshot.slices_unknown);
         causes.extend(staleness::causes(snapshot, service, writes, &evidence.present));
-        causes.extend(pods::causes(case, serving.iter().any(|pod| !pod.deleting)));
+        causes.extend(pods::causes(case, &evidence.outages, serving.iter().any(|pod| !pod.deleting)));
         causes.extend(routing::causes(case, config));
         causes.extend(evidence.workloads.causes(case));
         causes.extend(evidence.policies.cause(case));
+        causes.extend(evidence.holders.cause(case));
         causes.extend(zones::causes(case, &evidence.senders, foresight));
         for Reader { object, harm, way_out } in
             snapshot.details.selector_readers.get(&key_of(service)).into_iter().flatten()
@@ -108,6 +114,8 @@ impl<'a> Diagnosis<'a> {
                 !serving.is_empty() || has_others,
                 format!("{} of {} {verb} it.", serving.len(), count(selected.len(), "matching Pod")),
             )
+        } else if service.selects_pods() && (snapshot.slices_unknown || case.awaits_pods) {
+            (true, "The files hold none of its Pods, so they were not checked.".into())
         } else if snapshot.slices_unknown {
             (true, "It selects no Pods.".into())
         } else {
@@ -139,11 +147,9 @@ impl<'a> Diagnosis<'a> {
         self.causes.sort_by_key(|cause| (cause.severity, cause.reason));
     }
 
-    /// Whether a look at many Services shows it: it has a problem, or a hint that usually means no traffic arrives.
+    /// Whether a look at many Services shows it.
     pub fn is_suspect(&self) -> bool {
-        let is_grave =
-            |cause: &Cause| matches!(cause.reason, Reason::TargetPortUndeclared | Reason::NetworkPolicyPort);
-        self.verdict != Verdict::Healthy || self.causes.iter().any(is_grave)
+        self.verdict != Verdict::Healthy || self.causes.iter().any(Cause::is_grave)
     }
 }
 

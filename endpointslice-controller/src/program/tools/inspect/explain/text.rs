@@ -11,6 +11,7 @@ use super::hints;
 use super::pod::PodDiagnosis;
 use super::routing::{is_managed, manager};
 use super::service::{Diagnosis, Evidence};
+use super::shared::Shared;
 use crate::program::tools::inspect::plan;
 use crate::program::tools::terminal::{Report, Tone, count, some_of};
 
@@ -47,11 +48,28 @@ fn cause(report: &mut Report, cause: &Cause) {
     report.line(Tone::Plain, format!("    To do: {}", cause.advice));
 }
 
+pub fn shared(report: &mut Report, shared: &Shared<'_>) {
+    report.gap();
+    report.line(if shared.severity == Severity::Problem { Tone::Bad } else { Tone::Notable }, shared.message);
+    report.line(
+        Tone::Plain,
+        format!("  It concerns {}: {}", count(shared.services.len(), "Service"), some_of(&shared.services)),
+    );
+    if !shared.not_serving.is_empty() {
+        report.line(Tone::Bad, format!("  Not serving at all: {}", some_of(&shared.not_serving)));
+    }
+    report.line(Tone::Plain, format!("  To do: {}", shared.advice));
+}
+
 /// The verdict and the causes.
-pub fn brief(report: &mut Report, diagnosis: &Diagnosis<'_>) {
+pub fn brief<'a>(
+    report: &mut Report,
+    diagnosis: &Diagnosis<'_>,
+    causes: impl IntoIterator<Item = &'a Cause>,
+) {
     let Diagnosis { namespace, name, .. } = diagnosis;
     verdict(report, &format!("Service {namespace}/{name}"), diagnosis.verdict, &diagnosis.summary);
-    for it in &diagnosis.causes {
+    for it in causes {
         cause(report, it);
     }
 }

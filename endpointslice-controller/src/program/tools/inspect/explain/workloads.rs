@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use endpointslice_core::Name;
-use endpointslice_core::cluster::Pod;
+use endpointslice_core::cluster::{Pod, Service};
 
 use super::case::{Case, addresses};
 use super::cause::{Cause, PodNote, Reason};
@@ -12,7 +12,7 @@ use crate::program::tools::source::details::{Warning, Workload};
 
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 
-/// The workloads that can be a cause, filed so that a Service finds its own without a scan.
+/// The workloads, filed so that a Service finds its own without a scan.
 pub struct Workloads<'a> {
     /// By namespace and each label of their Pods, with why they cannot create Pods, if they cannot.
     by_label: HashMap<(&'a str, &'a str, &'a str), Vec<Filed<'a>>>,
@@ -47,18 +47,15 @@ impl<'a> Workloads<'a> {
             } else {
                 None
             };
-            if failure.is_some() || workload.service_name.is_some() {
-                let labels = workload.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-                for (key, value) in labels.chain([("", "")]) {
-                    by_label.entry((namespace.as_str(), key, value)).or_default().push((workload, failure));
-                }
+            let labels = workload.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+            for (key, value) in labels.chain([("", "")]) {
+                by_label.entry((namespace.as_str(), key, value)).or_default().push((workload, failure));
             }
         }
         Self { by_label }
     }
 
-    fn of(&self, case: &Case<'_>) -> Vec<Filed<'a>> {
-        let service = case.service;
+    fn of(&self, service: &Service) -> Vec<Filed<'a>> {
         let Some(selector) = service.effective_selector() else { return Vec::new() };
         let pairs = selector.requirements().filter_map(|it| Some((it.key(), it.value()?))).chain([("", "")]);
         let filed = pairs.map(|(key, value)| {
@@ -72,8 +69,23 @@ impl<'a> Workloads<'a> {
             .collect()
     }
 
+    pub fn has_manifest_for(&self, service: &Service) -> bool {
+        self.of(service).iter().any(|(workload, _)| workload.is_manifest && !workload.is_scaled_to_zero)
+    }
+
     pub fn causes(&self, case: &Case<'_>) -> Vec<Cause> {
-        let own = self.of(case);
+        let own = self.of(case.service);
+        // A Deployment's old ReplicaSets are always at zero.
+        let scaled = own.iter().map(|(workload, _)| workload).find(|it| it.kind != "ReplicaSet");
+        let scaled = scaled
+            .filter(|_| case.pods.is_empty() && own.iter().all(|(it, _)| it.is_scaled_to_zero))
+            .map(|it| {
+                Cause::problem(
+                    Reason::ScaledToZero,
+                    format!("{} {} is scaled to zero.", it.kind, it.name),
+                    "Scale it up, unless it is meant to be off.",
+                )
+            });
         let not_created = own.iter().find_map(|(workload, failure)| {
             let message = format!(
                 "{} {} cannot create Pods. FailedCreate: {}",
@@ -87,7 +99,7 @@ impl<'a> Workloads<'a> {
                 "Remove the cause that the event names, such as a quota or a missing ServiceAccount.",
             ))
         });
-        [not_created, mixed_pods(case), other_service_name(case, &own), waiting_peers(case)]
+        [not_created, scaled, mixed_pods(case), other_service_name(case, &own), waiting_peers(case)]
             .into_iter()
             .flatten()
             .collect()

@@ -149,5 +149,5 @@ fn diversion(case: &Case<'_>, Diverted { diversion, reach, pods }: &Diverted) ->
     } else {
         Cause::hint(reason, message, advice)
     };
-    Cause { pods: pods.iter().map(note).collect(), ..cause }
+    Cause { pods: pods.iter().map(note).collect(), place: Some(diversion.place.to_string()), ..cause }
 }

@@ -48,6 +48,32 @@ pub struct Outcome {
     pub off: Option<String>,
 }
 
+impl Outcome {
+    /// `hinted` stand for `ready`, in the same order.
+    fn new(ready: &[Endpoint], hinted: &[Endpoint], senders: &Senders) -> Self {
+        let traffic = senders.traffic(hinted);
+        let hottest = ready.iter().zip(&traffic.loads).max_by(|a, b| a.1.total_cmp(b.1));
+        let hottest_pod = hottest.map(|(endpoint, _)| name_of(endpoint)).unwrap_or_default();
+        Self {
+            crossing: rounded(traffic.crossing),
+            overload: rounded(traffic.overload),
+            hottest_pod,
+            off: None,
+        }
+    }
+
+    pub fn under(
+        bound: MaxOverload,
+        service: &Service,
+        ready: &[Endpoint],
+        senders: &Senders,
+    ) -> Result<Self, NoHints> {
+        let mut hinted = stand_ins(ready);
+        zones::assign_for(&senders.demand(), bound, service.external_local, &mut hinted)?;
+        Ok(Self::new(ready, &hinted, senders))
+    }
+}
+
 /// What becomes of the ready Pods on the drained Nodes.
 #[derive(Serialize)]
 pub struct DrainPreview {
@@ -77,22 +103,11 @@ impl<'a> Comparison<'a> {
         bound: MaxOverload,
         unbounded: Option<&NoHints>,
     ) -> anyhow::Result<Self> {
-        let outcome = |hinted: &[Endpoint], off: Option<String>| {
-            let traffic = senders.traffic(hinted);
-            let hottest = ready.iter().zip(&traffic.loads).max_by(|a, b| a.1.total_cmp(b.1));
-            let hottest_pod = hottest.map(|(endpoint, _)| name_of(endpoint)).unwrap_or_default();
-            Outcome {
-                crossing: rounded(traffic.crossing),
-                overload: rounded(traffic.overload),
-                hottest_pod,
-                off,
-            }
+        let outcome = |hinted: &[Endpoint], off: Option<String>| Outcome {
+            off,
+            ..Outcome::new(ready, hinted, senders)
         };
-        let bare: Vec<Endpoint> = (0..).zip(ready).map(|(number, it)| stand_in(number, it.zone())).collect();
-        let mut bounded = bare.clone();
-        if unbounded.is_none() {
-            zones::assign_for(&senders.demand(), bound, service.external_local, &mut bounded)?;
-        }
+        let bare = stand_ins(ready);
         let no_auto = node_zones.quotas(&bare).err();
         Ok(Self {
             namespace: &service.namespace,
@@ -101,12 +116,18 @@ impl<'a> Comparison<'a> {
             zones: by_zone(ready, senders),
             now: outcome(ready, None),
             no_hints: outcome(&bare, None),
-            auto: outcome(
-                &hinted(&bare, Hints::Auto(node_zones.clone()))?,
-                no_auto.map(|why| why.to_string()),
+            auto: match no_auto {
+                Some(why) => outcome(&bare, Some(why.to_string())),
+                None => outcome(&hinted(&bare, Hints::Auto(node_zones.clone()))?, None),
+            },
+            prefer_same_zone: outcome(
+                &Vec::from_iter(bare.iter().map(|it| it.clone().with_zone_hints(it.zone()))),
+                None,
             ),
-            prefer_same_zone: outcome(&hinted(&bare, Hints::SameZone)?, None),
-            bounded: outcome(&bounded, unbounded.map(|why| why.to_string())),
+            bounded: match unbounded {
+                Some(why) => outcome(&bare, Some(why.to_string())),
+                None => Outcome::under(bound, service, ready, senders)?,
+            },
             max_zone_overload: bound.to_string(),
             drain: None,
         })
@@ -121,13 +142,19 @@ fn name_of(endpoint: &Endpoint) -> String {
     endpoint.target().map_or_else(|| endpoint.address().to_string(), |target| target.name.to_string())
 }
 
-fn rounded(fraction: f64) -> f64 {
+pub fn rounded(fraction: f64) -> f64 {
     (fraction * 10_000.0).round() / 10_000.0
 }
 
-/// An endpoint with nothing but a zone, and an address that sorts by `number`.
-fn stand_in(number: u128, zone: Option<&Name>) -> Endpoint {
-    zone.into_iter().fold(Endpoint::new(Ipv6Addr::from_bits(0xfd << 120 | number)), Endpoint::with_zone)
+/// Endpoints with nothing but a zone, and addresses that sort in the same order.
+fn stand_ins(ready: &[Endpoint]) -> Vec<Endpoint> {
+    let bare = |(number, endpoint): (u128, &Endpoint)| {
+        endpoint
+            .zone()
+            .into_iter()
+            .fold(Endpoint::new(Ipv6Addr::from_bits(0xfd << 120 | number)), Endpoint::with_zone)
+    };
+    (0..).zip(ready).map(bare).collect()
 }
 
 /// The endpoints, in the same order, as a first plan would hint them.

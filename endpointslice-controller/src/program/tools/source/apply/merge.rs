@@ -20,8 +20,8 @@ pub fn three_way(live: Value, last: &Value, manifest: &Value) -> Value {
     fields.into()
 }
 
-/// Helm compares with its last release, which we do not have. All that the server or Helm itself did not add is taken for that.
-pub fn as_helm(mut live: Value, manifest: &Value) -> Value {
+/// Helm compares with its last release, and a server-side apply with what its manager owns. We have neither. All that the server or Helm itself did not add is taken for that.
+pub fn as_sole_owner(mut live: Value, manifest: &Value) -> Value {
     let mut last = json!({ "metadata": { "labels": live["metadata"]["labels"], "annotations": live["metadata"]["annotations"] }, "spec": live["spec"] });
     let added = [
         ("/metadata/labels", &["app.kubernetes.io/managed-by"][..]),
@@ -56,41 +56,54 @@ pub fn loses_a_port(merged: &Value, manifest: &Value) -> bool {
     ports(manifest).any(|wanted| !ports(merged).any(|port| port == wanted))
 }
 
-/// A patch names each port by its number alone, so two ports with one number get mixed up, as they do under kubectl.
-fn ports(mut live: Vec<Value>, last: &Value, wanted: &[Value]) -> Value {
-    let last = last.as_array().map_or(&[][..], Vec::as_slice);
-    let mut patch = Vec::new();
-    for (at, port) in wanted.iter().enumerate() {
-        let stored = counterpart(wanted, at, &live);
-        let mut change = Map::new();
-        let dropped = counterpart(wanted, at, last).and_then(Value::as_object).into_iter().flatten();
-        change.extend(
-            dropped.filter(|(key, _)| port.get(key).is_none()).map(|(key, _)| (key.clone(), Value::Null)),
-        );
-        let given = port.as_object().into_iter().flatten();
-        change.extend(
-            given
-                .filter(|(key, value)| stored.is_none_or(|it| it[key] != **value))
-                .map(|(key, value)| (key.clone(), value.clone())),
-        );
-        patch.push((&port["port"], Value::Object(change)));
-    }
-    for (at, port) in last.iter().enumerate() {
-        if counterpart(last, at, wanted).is_none() {
-            live.retain(|stored| stored["port"] != port["port"]);
+/// kubectl's patch for a list of ports. It names each by its number alone, so two ports with one number get mixed up.
+struct PortsPatch<'a> {
+    deleted: Vec<&'a Value>,
+    /// Each is merged into the first port with its number, or else added.
+    changes: Vec<(&'a Value, Map<String, Value>)>,
+}
+
+impl<'a> PortsPatch<'a> {
+    fn new(live: &[Value], last: &'a [Value], wanted: &'a [Value]) -> Self {
+        let unwanted = (0..last.len()).filter(|&at| counterpart(last, at, wanted).is_none());
+        let mut patch = Self { deleted: unwanted.map(|at| &last[at]["port"]).collect(), changes: Vec::new() };
+        for (at, port) in wanted.iter().enumerate().rev() {
+            let earlier = counterpart(wanted, at, last).and_then(Value::as_object).into_iter().flatten();
+            let dropped = earlier.filter(|(key, _)| port.get(key).is_none());
+            patch.changes.push((&port["port"], dropped.map(|(key, _)| (key.clone(), Value::Null)).collect()));
         }
+        for (at, port) in wanted.iter().enumerate().rev() {
+            let stored = counterpart(wanted, at, live);
+            let changed = port
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, value)| stored.is_none_or(|it| it[key] != **value));
+            patch
+                .changes
+                .push((&port["port"], changed.map(|(key, value)| (key.clone(), value.clone())).collect()));
+        }
+        patch.changes.retain(|(_, change)| !change.is_empty());
+        patch
     }
-    for (number, change) in patch.into_iter().filter(|(_, change)| *change != json!({})) {
+}
+
+fn ports(mut live: Vec<Value>, last: &Value, wanted: &[Value]) -> Value {
+    let PortsPatch { deleted, changes } =
+        PortsPatch::new(&live, last.as_array().map_or(&[][..], Vec::as_slice), wanted);
+    live.retain(|stored| !deleted.contains(&&stored["port"]));
+    for (number, change) in changes {
         match live.iter_mut().find(|stored| stored["port"] == *number) {
-            Some(stored) => *stored = three_way(stored.take(), &Value::Null, &change),
-            None => live.push(three_way(json!({ "port": number }), &Value::Null, &change)),
+            Some(stored) => *stored = three_way(stored.take(), &Value::Null, &change.into()),
+            None => live.push(three_way(json!({ "port": number }), &Value::Null, &change.into())),
         }
     }
     live.into()
 }
 
-/// The port of `others` that is compared with this one of `ports`: the first with its number for the first, and so on.
+/// The port of `others` that is compared with this one of `ports`. kubectl's sort turns ports of one number round, so
+/// the last goes with the last, and so on.
 fn counterpart<'a>(ports: &[Value], at: usize, others: &'a [Value]) -> Option<&'a Value> {
     let is_same = |port: &&Value| port["port"] == ports[at]["port"];
-    others.iter().filter(is_same).nth(ports[..at].iter().filter(is_same).count())
+    others.iter().rev().filter(is_same).nth(ports[at + 1..].iter().filter(is_same).count())
 }

@@ -42,7 +42,7 @@ impl Stored {
 
 impl Given {
     /// Whether the server has had it, and so has checked and completed it.
-    fn is_dumped(&self) -> bool {
+    pub fn is_dumped(&self) -> bool {
         ["uid", "resourceVersion"]
             .iter()
             .any(|field| self.object["metadata"][field].as_str().is_some_and(|it| !it.is_empty()))
@@ -62,6 +62,7 @@ impl Given {
 pub fn resolve(
     all: Vec<Given>,
     pods: &[Pod],
+    is_server_side: bool,
     notes: &mut Vec<String>,
 ) -> anyhow::Result<Vec<(Service, ServiceDetails)>> {
     let dumped =
@@ -78,8 +79,11 @@ pub fn resolve(
             let whole = typed::<api::Service>(stored.object.clone())?;
             Ok((stored, ((&whole).try_into()?, ServiceDetails { is_foreseen, ..whole.into() })))
         };
-        let stored =
-            if given.is_dumped() { replace } else { apply }(earlier, given.object, &stacks, &mut remarks);
+        let stored = if given.is_dumped() {
+            replace(earlier, given.object, &stacks, &mut remarks)
+        } else {
+            apply(earlier, given.object, is_server_side, &stacks, &mut remarks)
+        };
         let stored = stored.context("kubectl apply would be refused");
         services.insert(key.clone(), stored.and_then(convert).context(origin)?);
         notes.extend(remarks.into_iter().map(|remark| format!("Service {key}: {remark}")));
@@ -115,15 +119,20 @@ fn replace(
 fn apply(
     earlier: Option<Stored>,
     manifest: Value,
+    is_server_side: bool,
     stacks: &Stacks,
     remarks: &mut Vec<String>,
 ) -> anyhow::Result<Stored> {
     fields::check(&manifest, remarks)?;
     typed::<api::Service>(manifest.clone())?;
     let mut object = match &earlier {
+        Some(earlier) if is_server_side => {
+            remarks.push("a dump does not tell who owns each field, so all count as the manifest's. Leave the dump out, and the API server is asked".into());
+            merge::as_sole_owner(earlier.object.clone(), &manifest)
+        }
         Some(earlier) if earlier.is_helms() => {
             remarks.push("Helm manages it, so the manifest is taken for its chart's, and the stored Service for the last release's. What was added to that by hand counts as removed".into());
-            merge::as_helm(earlier.object.clone(), &manifest)
+            merge::as_sole_owner(earlier.object.clone(), &manifest)
         }
         Some(earlier) => merge::three_way(earlier.object.clone(), &earlier.last_applied, &manifest),
         None => manifest.clone(),

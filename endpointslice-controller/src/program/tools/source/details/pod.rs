@@ -1,3 +1,5 @@
+use std::net::IpAddr;
+
 use endpointslice_core::Protocol;
 use k8s_openapi::api::core::v1::{Container, ContainerStateTerminated, ContainerStatus, Pod};
 
@@ -5,6 +7,11 @@ use k8s_openapi::api::core::v1::{Container, ContainerStateTerminated, ContainerS
 #[derive(Default)]
 pub struct PodDetails {
     pub phase: String,
+    /// The reason that it gives for its state, such as an eviction.
+    pub stated: Option<String>,
+    pub host_network: bool,
+    /// Its address is a word, as in a support bundle.
+    pub is_redacted: bool,
     /// The kind of its controller, such as `Job`.
     pub owner_kind: String,
     /// The scheduler's reason for finding no Node.
@@ -46,7 +53,26 @@ impl From<Pod> for PodDetails {
         let main = status.container_statuses.as_deref().unwrap_or_default();
         let states = main.iter().filter_map(|status| status.state.as_ref());
         let stopped = states.filter(|state| state.waiting.is_some() || state.terminated.is_some()).count();
+        let ready = condition("Ready")
+            .filter(|it| it.status != "True" && it.reason.as_deref() != Some("ContainersNotReady"));
+        let stated = |reason: &Option<String>, message: &Option<String>| {
+            let parts = Vec::from_iter(
+                [reason, message]
+                    .into_iter()
+                    .flatten()
+                    .map(|part| part.trim())
+                    .filter(|part| !part.is_empty()),
+            );
+            (!parts.is_empty()).then(|| parts.join(": "))
+        };
         Self {
+            stated: stated(&status.reason, &status.message)
+                .or_else(|| stated(&ready?.reason, &ready?.message)),
+            host_network: spec.host_network == Some(true),
+            is_redacted: status
+                .pod_ip
+                .as_ref()
+                .is_some_and(|ip| !ip.is_empty() && ip.parse::<IpAddr>().is_err()),
             running: spec.containers.len().saturating_sub(stopped),
             stopped,
             owner_kind: owner.map(|owner| owner.kind).unwrap_or_default(),

@@ -22,8 +22,13 @@ impl Policy {
         let mut rules = Vec::new();
         let types = spec.policy_types.unwrap_or_default();
         let applies = |way: &str| types.is_empty() || types.iter().any(|it| it == way);
+        if applies("Ingress") {
+            // It shuts its Pods off, whatever its rules then let in.
+            rules.push((false, spec.pod_selector.clone(), Some(Vec::new())));
+        }
+        let listed = |ports: Option<Vec<NetworkPolicyPort>>| ports.filter(|ports| !ports.is_empty());
         for rule in spec.ingress.into_iter().flatten().filter(|_| applies("Ingress")) {
-            rules.push((false, spec.pod_selector.clone(), rule.ports));
+            rules.push((false, spec.pod_selector.clone(), listed(rule.ports)));
         }
         for rule in spec.egress.into_iter().flatten().filter(|_| applies("Egress")) {
             let peers = rule.to.unwrap_or_default();
@@ -32,7 +37,9 @@ impl Policy {
                 rules.push((true, None, None));
             }
             let local = peers.into_iter().filter(|peer| peer.namespace_selector.is_none());
-            rules.extend(local.filter_map(|peer| Some((true, Some(peer.pod_selector?), rule.ports.clone()))));
+            rules.extend(
+                local.filter_map(|peer| Some((true, Some(peer.pod_selector?), listed(rule.ports.clone())))),
+            );
         }
         let [namespace, name] =
             [policy.metadata.namespace, policy.metadata.name].map(|it| Name::from(it.unwrap_or_default()));
@@ -40,7 +47,6 @@ impl Policy {
             |(is_egress, pods, ports): (bool, Option<LabelSelector>, Option<Vec<NetworkPolicyPort>>)| {
                 let text = kube::core::Selector::try_from(pods.unwrap_or_default()).ok()?.to_string();
                 let pods = if text.is_empty() { None } else { Some(text.parse().ok()?) };
-                let ports = ports.filter(|ports| !ports.is_empty());
                 Some(Self { namespace: namespace.clone(), name: name.clone(), is_egress, pods, ports })
             };
         rules.into_iter().filter_map(one).collect()
@@ -51,6 +57,21 @@ impl Policy {
         self.has(port, number, |name| {
             let named = ServicePort { target: TargetPort::Named(name.into()), ..port.clone() };
             pod.port(&named).is_some_and(|it| it.number == Some(number))
+        })
+    }
+
+    /// The ports that it names.
+    pub fn ports(&self) -> impl Iterator<Item = String> {
+        self.ports.iter().flatten().map(|it| {
+            let protocol = it.protocol.as_deref().unwrap_or("TCP");
+            match &it.port {
+                None => protocol.to_owned(),
+                Some(IntOrString::String(name)) => format!("{name}/{protocol}"),
+                Some(IntOrString::Int(first)) => format!(
+                    "{first}{}/{protocol}",
+                    it.end_port.map(|last| format!("-{last}")).unwrap_or_default()
+                ),
+            }
         })
     }
 

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::Service;
 #[derive(Default)]
 pub struct ServiceDetails {
     pub external_name: String,
+    pub cluster_ips: Vec<String>,
     /// It is a stored LoadBalancer that has no address.
     pub lacks_load_balancer: bool,
     /// The number of each of its ports, in order.
@@ -19,6 +20,7 @@ impl From<Service> for ServiceDetails {
         let ingress =
             service.status.map(|status| status.load_balancer.and_then(|it| it.ingress).unwrap_or_default());
         Self {
+            cluster_ips: spec.cluster_ips.into_iter().flatten().chain(spec.cluster_ip).collect(),
             external_name: spec.external_name.unwrap_or_default(),
             lacks_load_balancer: spec.type_.as_deref() == Some("LoadBalancer")
                 && ingress.is_some_and(|all| all.is_empty()),

@@ -32,7 +32,7 @@ impl Warnings {
         let about = event.involved_object;
         let key = [about.kind, about.namespace, about.name].map(Option::unwrap_or_default);
         let reason = event.reason.unwrap_or_default();
-        let is_useful = key[0] == "Service" || matches!(&*reason, "Unhealthy" | "FailedCreate");
+        let is_useful = matches!(&*key[0], "Service" | "Pod") || reason == "FailedCreate";
         if !is_useful || event.type_.as_deref() == Some("Normal") {
             return;
         }

@@ -10,6 +10,9 @@ pub struct Workload {
     pub labels: Labels,
     /// It has fewer Pods than it wants.
     pub lacks_pods: bool,
+    pub is_scaled_to_zero: bool,
+    /// It has no status, so it may not have been applied yet.
+    pub is_manifest: bool,
     /// The message of its condition `ReplicaFailure`, which outlasts the event.
     pub failure: Option<String>,
     /// A StatefulSet's `serviceName`.
@@ -41,6 +44,9 @@ impl Workload {
             namespace: object["metadata"]["namespace"].as_str()?.into(),
             name: object["metadata"]["name"].as_str()?.into(),
             labels: labels.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_str()?))).collect(),
+            is_scaled_to_zero: kind != "DaemonSet" && wants == Some(0),
+            is_manifest: status.as_object().is_none_or(|fields| fields.is_empty())
+                && object["metadata"]["uid"].is_null(),
             lacks_pods: has.as_u64().unwrap_or(0) < wants.unwrap_or(1),
             failure: failure.and_then(|it| it["message"].as_str()).map(str::to_owned),
             service_name: (kind == "StatefulSet")
