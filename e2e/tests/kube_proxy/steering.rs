@@ -23,20 +23,24 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
     })
     .await?;
 
+    let counted = zones::count(networks, target).await?;
+    let report: Value = serde_json::from_str(&plane.subcommand(&["zones", "-n=steered", "-ojson"]).await?)?;
+    println!("steered: foreseen {}, counted {counted:.3?}", report["services"][0]["bounded"]);
+    zones::expect_agreement(counted, &report["services"][0]["bounded"])?;
+
     let requests = Requests::start(networks, target);
     // Pods 6 to 9 are in zone c.
     let expect_drained = async |is_drained: bool| {
         proxy::wait_for_rules(&networks[2], 6..10, !is_drained).await?;
-        requests.wait_for_more(200).await
+        requests.wait_for_more(200).await?;
+        let failures = requests.tally().failures;
+        ensure!(failures.is_empty(), "requests failed: {failures:?}");
+        Ok(())
     };
     plane.subcommand(&["drain", "c"]).await?;
     expect_drained(true).await?;
     plane.subcommand(&["undrain", "c"]).await?;
     expect_drained(false).await?;
-    let counted = zones::count(networks, target).await?;
-    let report: Value = serde_json::from_str(&plane.subcommand(&["zones", "-n=steered", "-ojson"]).await?)?;
-    println!("steered: foreseen {}, counted {counted:.3?}", report["services"][0]["bounded"]);
-    zones::expect_agreement(counted, &report["services"][0]["bounded"])?;
 
     plane.subcommand(&["drain", "c"]).await?;
     controller.stop(Signal::KILL).await?;
@@ -69,7 +73,6 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
         tally.answered,
         tally.failures.len()
     );
-    ensure!(tally.failures.is_empty(), "requests failed: {:?}", tally.failures);
     controller.stop(Signal::TERM).await?;
     shop.delete_service("web").await
 }

@@ -36,18 +36,19 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
     let mut backends = populate(&shop).await?;
     let controller = Controller::ours(plane).args(["--leader-elect"]).start().await?;
 
-    let web = || service("web");
+    // Under one name, a proxy could pair a Service with the slice of the one before.
+    let web = |name: &str| service(name).selecting("web");
     let choices = [
-        ("noHints", web()),
-        ("auto", web().annotation("service.kubernetes.io/topology-mode", "Auto")),
-        ("preferSameZone", web().spec(json!({"trafficDistribution": "PreferSameZone"}))),
-        ("bounded", web().annotation(BOUND_ANNOTATION, "20%")),
+        ("noHints", web("plain")),
+        ("auto", web("auto").annotation("service.kubernetes.io/topology-mode", "Auto")),
+        ("preferSameZone", web("close").spec(json!({"trafficDistribution": "PreferSameZone"}))),
+        ("bounded", web("web").annotation(BOUND_ANNOTATION, "20%")),
     ];
-    let mut target = None;
+    let (mut target, mut previous) = (None, None);
     let mut foreseen = Value::Null;
     for (choice, service) in choices {
-        if target.is_some() {
-            shop.delete_service("web").await?;
+        if let Some(name) = previous.replace(service.name().to_owned()) {
+            shop.delete_service(&name).await?;
         }
         let address = *target.insert(address_of(&shop.create_service(&service).await?)?);
         let counted = count(networks, address).await?;

@@ -24,7 +24,7 @@ pub fn run() -> ExitCode {
             reconciler.client_namespaces = None;
             let settings = tools::settings::Settings { connection, reconciler, names_services };
             tools::exit_with(async {
-                match &command {
+                match &*command {
                     Command::Plan(arguments) => inspect::plan(&settings, arguments).await,
                     Command::Explain(arguments) => inspect::explain(&settings, arguments).await,
                     Command::Zones(arguments) => inspect::zones(&settings, arguments).await,

@@ -9,6 +9,7 @@ mod config;
 mod figures;
 mod frozen;
 mod notice;
+mod object;
 mod report;
 mod signal;
 mod stages;
@@ -18,8 +19,8 @@ mod warnings;
 
 use std::time::{Instant, SystemTime};
 
-use crate::cluster::{Node, Pod, Service, ServiceId};
-use crate::model::{Endpoint, Name, Ports, Slice, Write};
+use crate::cluster::{Service, ServiceId};
+use crate::model::{Endpoint, Name, Ports, Write};
 pub use crate::publisher::{Action, Outcome, Request};
 use crate::publisher::{Engine, Progress};
 #[doc(hidden)]
@@ -30,40 +31,13 @@ use crate::traffic::{Announcement, Answer, Diversion, DrainList, Probes};
 pub use config::{Config, Services};
 pub use figures::{Figures, Problem};
 pub use notice::{Finding, Notice, ServiceRef};
+pub use object::{Kind, Object};
 pub use report::{Diverted, Reach, Report};
 #[doc(hidden)]
 pub use signal::Signal;
 use stages::{Declared, Stages};
 pub use standing::Standing;
 use steerer::Steerer;
-
-/// The four watched kinds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
-    /// Nodes.
-    Node,
-    /// Services.
-    Service,
-    /// Pods.
-    Pod,
-    /// EndpointSlices.
-    Slice,
-}
-
-impl Kind {
-    /// Every kind to list and watch. Listed in this order, stored endpoints share their memory with desired ones.
-    pub const ALL: &[Self] = &[Self::Node, Self::Service, Self::Pod, Self::Slice];
-
-    /// Its name in URLs and in RBAC, such as `pods`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Node => "nodes",
-            Self::Service => "services",
-            Self::Pod => "pods",
-            Self::Slice => "endpointslices",
-        }
-    }
-}
 
 /// How far an annotated Service has become ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,19 +54,6 @@ pub enum TakeOver {
     Frozen,
     /// It has slices and no selector of either kind. See [`Reconciler::handle_endpoints_object`].
     Unknown,
-}
-
-/// An object of one of the four watched kinds.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Object {
-    /// A Pod.
-    Pod(Pod),
-    /// A Service.
-    Service(Service),
-    /// A Node.
-    Node(Node),
-    /// An EndpointSlice.
-    Slice(Slice),
 }
 
 /// Keeps the slices of every Service in a cluster right.

@@ -134,15 +134,15 @@ impl Liveness {
         let mut silent = Vec::new();
         for (node, answer) in answers {
             let record = self.0.entry(node.name.clone()).or_default();
+            if answer == Answer::Life {
+                answering += 1;
+                answering_zones.extend(&node.zone);
+            }
             match (answer, record.state) {
                 (Answer::Life, State::Judged(_)) => record.state = State::Returning(now + record.hold()),
                 (Answer::Life, State::Returning(until)) if now < until => {}
-                (Answer::Life, _) => {
-                    record.set(&node.name, State::Heard(0), places);
-                    answering += 1;
-                    answering_zones.extend(&node.zone);
-                }
-                (Answer::Silence, State::Returning(_)) => record.judge(&node.name, now, places),
+                (Answer::Life, _) => record.set(&node.name, State::Heard(0), places),
+                (Answer::Silence, State::Returning(_)) => silent.push((node, ROUNDS)),
                 (Answer::Silence, State::Heard(rounds)) if !node.is_dead() => silent.push((node, rounds + 1)),
                 (Answer::Silence, _) => {}
             }
@@ -158,7 +158,9 @@ impl Liveness {
             let record = self.0.entry(node.name.clone()).or_default();
             if is_our_fault {
                 // Our link may come back in the middle of a round, so these rounds must not add up.
-                record.state = State::Heard(0);
+                if let State::Heard(rounds) = &mut record.state {
+                    *rounds = 0;
+                }
             } else if rounds < ROUNDS {
                 record.state = State::Heard(rounds);
             } else {

@@ -123,6 +123,21 @@ fn when_half_fall_silent_only_a_whole_zone_is_believed() {
 }
 
 #[test]
+fn a_node_that_is_held_out_is_a_witness_and_is_not_blamed_for_our_link() {
+    let all = ["a", "b", "c", "d"];
+    let mut world = probed(&all);
+    assert_eq!(rounds(&mut world, 3, &["a"]), ["a"]);
+    rounds(&mut world, 1, &[]);
+    rounds(&mut world, 1, &all);
+    assert_eq!(rounds(&mut world, 4, &[]), NONE);
+
+    // Of the two that answer, one is held out. The endpoints on the third go as soon as the floor allows.
+    let mut world = probed(&all[..3]);
+    rounds(&mut world, 3, &["a"]);
+    assert_eq!(rounds(&mut world, 6, &["c"]), ["c"]);
+}
+
+#[test]
 fn a_suspicion_takes_at_most_half_of_a_service() {
     let config = with(Config::default(), |it| it.probes_nodes = true);
     let mut world = spread(service("web"), config, &[("a", 3), ("b", 1), ("c", 1)]);

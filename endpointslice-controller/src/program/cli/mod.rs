@@ -31,7 +31,7 @@ const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 #[derive(Debug)]
 pub enum Task {
     Run(Settings),
-    Command(Settings, Command),
+    Command(Settings, Box<Command>),
 }
 
 /// Reads the process's arguments. On bad ones it names them all and exits with status 2.
@@ -98,7 +98,7 @@ fn parse_from(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) 
             {
                 *dry_run |= flags.dry_run;
             }
-            Task::Command(settings, command)
+            Task::Command(settings, Box::new(command))
         }
         None if is_plugin => {
             let message = "as a kubectl plugin this needs a subcommand, such as explain or plan";

@@ -61,35 +61,57 @@ struct PortsPatch<'a> {
     deleted: Vec<&'a Value>,
     /// Each is merged into the first port with its number, or else added.
     changes: Vec<(&'a Value, Map<String, Value>)>,
+    is_in_order: bool,
 }
 
 impl<'a> PortsPatch<'a> {
     fn new(live: &[Value], last: &'a [Value], wanted: &'a [Value]) -> Self {
         let unwanted = (0..last.len()).filter(|&at| counterpart(last, at, wanted).is_none());
-        let mut patch = Self { deleted: unwanted.map(|at| &last[at]["port"]).collect(), changes: Vec::new() };
+        let deleted: Vec<&Value> = unwanted.map(|at| &last[at]["port"]).collect();
+        let (mut removals, mut edits) = (Vec::new(), Vec::new());
         for (at, port) in wanted.iter().enumerate().rev() {
             let earlier = counterpart(wanted, at, last).and_then(Value::as_object).into_iter().flatten();
             let dropped = earlier.filter(|(key, _)| port.get(key).is_none());
-            patch.changes.push((&port["port"], dropped.map(|(key, _)| (key.clone(), Value::Null)).collect()));
-        }
-        for (at, port) in wanted.iter().enumerate().rev() {
+            removals
+                .push((&port["port"], Map::from_iter(dropped.map(|(key, _)| (key.clone(), Value::Null)))));
+
             let stored = counterpart(wanted, at, live);
-            let changed = port
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(key, value)| stored.is_none_or(|it| it[key] != **value));
-            patch
-                .changes
-                .push((&port["port"], changed.map(|(key, value)| (key.clone(), value.clone())).collect()));
+            let fields = port.as_object().into_iter().flatten();
+            let changed = fields.filter(|(key, value)| stored.is_none_or(|it| it[key] != **value));
+            edits.push((
+                &port["port"],
+                Map::from_iter(changed.map(|(key, value)| (key.clone(), value.clone()))),
+            ));
         }
-        patch.changes.retain(|(_, change)| !change.is_empty());
-        patch
+        removals.retain(|(_, change)| !change.is_empty());
+        edits.retain(|(_, change)| !change.is_empty());
+        let edited = Vec::from_iter(edits.iter().map(|(number, _)| *number));
+        let trimmed = Vec::from_iter(removals.iter().map(|(number, _)| *number));
+        let both =
+            trimmed.iter().chain(edited.iter().filter(|number| !trimmed.contains(number))).copied().collect();
+        let is_in_order = keeps_order(edited, wanted) && keeps_order(both, wanted);
+        // An edit is merged into the patch's first entry with its number, and is lost if that is a deletion.
+        edits.retain(|(number, _)| !deleted.contains(number) || trimmed.contains(number));
+        Self { deleted, changes: [removals, edits].concat(), is_in_order }
     }
 }
 
+/// kubectl puts a patch's entries of one number side by side, and then demands that they are in the manifest's order.
+fn keeps_order(mut numbers: Vec<&Value>, wanted: &[Value]) -> bool {
+    numbers.sort_by_key(|number| wanted.iter().position(|port| port["port"] == **number));
+    let mut rest = wanted.iter();
+    numbers.into_iter().all(|number| rest.any(|port| port["port"] == *number))
+}
+
+/// Whether kubectl fails to patch the ports of `live`.
+pub fn garbles_ports(live: &Value, last: &Value, manifest: &Value) -> bool {
+    let [live, last, wanted] = [live, last, manifest]
+        .map(|service| service["spec"]["ports"].as_array().map_or(&[][..], Vec::as_slice));
+    !live.is_empty() && !PortsPatch::new(live, last, wanted).is_in_order
+}
+
 fn ports(mut live: Vec<Value>, last: &Value, wanted: &[Value]) -> Value {
-    let PortsPatch { deleted, changes } =
+    let PortsPatch { deleted, changes, .. } =
         PortsPatch::new(&live, last.as_array().map_or(&[][..], Vec::as_slice), wanted);
     live.retain(|stored| !deleted.contains(&&stored["port"]));
     for (number, change) in changes {

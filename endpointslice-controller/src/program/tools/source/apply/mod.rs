@@ -7,7 +7,7 @@ mod validation;
 
 use std::collections::BTreeMap;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use endpointslice_core::cluster::{Pod, Service};
 use k8s_openapi::api::core::v1 as api;
 use serde_json::Value;
@@ -134,7 +134,13 @@ fn apply(
             remarks.push("Helm manages it, so the manifest is taken for its chart's, and the stored Service for the last release's. What was added to that by hand counts as removed".into());
             merge::as_sole_owner(earlier.object.clone(), &manifest)
         }
-        Some(earlier) => merge::three_way(earlier.object.clone(), &earlier.last_applied, &manifest),
+        Some(earlier) => {
+            ensure!(
+                !merge::garbles_ports(&earlier.object, &earlier.last_applied, &manifest),
+                "kubectl apply fails on these ports. List those of one number side by side, or use --server-side"
+            );
+            merge::three_way(earlier.object.clone(), &earlier.last_applied, &manifest)
+        }
         None => manifest.clone(),
     };
     if merge::loses_a_port(&object, &manifest) {
