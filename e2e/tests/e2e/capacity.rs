@@ -147,13 +147,13 @@ async fn slices_are_packed_before_a_release_or_by_a_flag_and_with_no_controller_
         "{released:#?}"
     );
 
-    assert_eq!(run(&["plan", "--pack-slices", "--settle-time=0s"])?.status, Some(1));
+    assert_eq!(run(&["plan", "--services=all", "--pack-slices", "--settle-time=0s"])?.status, Some(1));
     let _controller = Controller::ours(&plane).args(["--pack-slices"]).start().await?;
     eventually("one slice", || async {
         ensure!(shop.slices("other").await?.len() == 1);
         Ok(())
     })
     .await?;
-    assert_eq!(run(&["plan", "--pack-slices", "--settle-time=0s"])?.status, Some(0));
+    assert_eq!(run(&["plan", "--services=all", "--pack-slices", "--settle-time=0s"])?.status, Some(0));
     Ok(())
 }

@@ -30,7 +30,7 @@ async fn heartbeat(leases: Api<Lease>, node: &str) -> Result<()> {
     loop {
         beats.tick().await;
         let spec = json!({"holderIdentity": node, "leaseDurationSeconds": 40, "renewTime": format!("{:.6}", Timestamp::now())});
-        let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "spec": spec});
+        let lease = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": node}, "spec": spec});
         leases.patch(node, &PatchParams::apply("kubelet"), &Patch::Apply(lease)).await?;
     }
 }
@@ -106,6 +106,9 @@ pub async fn run(plane: &ControlPlane, networks: &[NodeNetwork]) -> Result<()> {
     .await?;
 
     let watcher = shop.watch_slices().await?;
+    if let Some(ended) = kubelets.try_join_next() {
+        ended??;
+    }
     doomed.cut()?;
     hearts[2].abort();
     let cut = Instant::now();

@@ -11,7 +11,8 @@ use endpointslice_core::{
 };
 use prost::Message;
 
-use super::{Error, messages as m};
+use super::format::Error;
+use super::messages as m;
 
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     String::from_utf8_lossy(bytes)

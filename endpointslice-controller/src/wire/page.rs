@@ -5,8 +5,9 @@ use endpointslice_core::reconciler::{Kind, Object};
 use prost::Message;
 use tokio_util::codec::Decoder;
 
+use super::decode;
+use super::format::{Error, MAGIC, MAX_OBJECT_BYTES, kind_name};
 use super::messages::{ListMeta, TypeMeta};
-use super::{Error, MAGIC, MAX_OBJECT_BYTES, decode};
 
 /// The keys of fields 1 and 2, each with a length. In the envelope they are the kind and the list, and in the list
 /// its metadata and an item.
@@ -93,7 +94,7 @@ impl Decoder for PageDecoder {
                 State::Kind => {
                     let Some((key, _, content)) = field(buffer)? else { return Ok(None) };
                     let found = TypeMeta::decode(content)?.kind;
-                    let expected = format!("{}List", super::format::kind_name(self.kind));
+                    let expected = format!("{}List", kind_name(self.kind));
                     if key != FIRST || found != expected {
                         return Err(Error::WrongKind { expected, found: decode::text(&found).into() });
                     }

@@ -6,7 +6,7 @@ use std::io::Write;
 use bytes::Bytes;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
-use super::MAGIC;
+use super::format::MAGIC;
 
 pub struct Writer(Vec<u8>);
 

@@ -173,10 +173,12 @@ fn a_file_of_bytes_gives_the_weights_and_a_price_gives_money() {
         (&json!(0.5), 40.0, &json!(0.0))
     );
     let saved = "\u{feff}Namespace,Service,Bytes\r\n\"default\", web ,1E+12,\r\ndefault,web,2e12\r\n,,\r\ndefault,even,1000000000000.0";
-    assert_eq!(with_file(saved.as_bytes()), clean);
+    for separator in [",", ";", "\t"] {
+        assert_eq!(with_file(saved.replace(',', separator).as_bytes()), clean);
+    }
     assert_eq!(with_file(&Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes))), clean);
     for (text, cause) in [
-        ("default;web;1", "with commas"),
+        ("default web 1", "with commas"),
         ("default,web,1 GB", "\"1 GB\""),
         ("a,b,1\ndefault,web,-1", "row 2"),
         ("", "no rows"),

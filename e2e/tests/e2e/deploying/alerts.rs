@@ -26,13 +26,13 @@ fn rules(objects: &[Value]) -> Value {
     group
 }
 
-fn scrape(job: &str, port: &Port) -> Value {
+fn scrape(job: &str, ports: &[&Port]) -> Value {
     json!({
         "job_name": job,
         "scheme": "https",
         "tls_config": {"insecure_skip_verify": true},
         "authorization": {"credentials": ADMIN_TOKEN},
-        "static_configs": [{"targets": [format!("127.0.0.1:{port}")]}],
+        "static_configs": [{"targets": Vec::from_iter(ports.iter().map(|port| format!("127.0.0.1:{port}")))}],
     })
 }
 
@@ -75,9 +75,8 @@ async fn each_alert_fires_in_its_trouble_and_each_panel_has_data() -> Result<()>
     let all = groups.iter().flat_map(|group| group["rules"].as_array()).flatten();
     let unseen = all.filter_map(|rule| Some(rule["alert"].as_str()?.to_owned())).collect();
     let scrapes = vec![
-        scrape("endpointslice-controller", &ports[0]),
-        scrape("endpointslice-controller", &ports[2]),
-        scrape("endpointslice-controller-dry-run", &ports[1]),
+        scrape("endpointslice-controller", &[&ports[0], &ports[2]]),
+        scrape("endpointslice-controller-dry-run", &[&ports[1]]),
     ];
     let prometheus = Prometheus::start(&plane, scrapes, groups)?;
     let mut alerts = Alerts { prometheus: &prometheus, unseen };

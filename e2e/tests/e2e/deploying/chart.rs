@@ -178,8 +178,8 @@ fn nonsense_values_are_refused() {
         ("resources.limits.memory=lots", "memory"),
         ("tolerations[0].effect=Never", "effect"),
         ("extraArgs[0]=v=2", "extraArgs"),
-        ("extraArgs[0]=--services=all", "`mode` decides"),
-        ("extraArgs[0]=--leader-elect-resource-name=other", "`mode` decides"),
+        ("extraArgs[0]=--services=all", "`mode` or another decides"),
+        ("extraArgs[0]=--leader-elect-resource-name=other", "`mode` or another decides"),
         ("monitoring.enabled=maybe", "enabled"),
         ("mode=replace", "--namespace kube-system"),
     ] {

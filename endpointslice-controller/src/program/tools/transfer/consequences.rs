@@ -7,6 +7,7 @@ use endpointslice_core::reconciler::{Reach, Services};
 
 use super::target::Target;
 use crate::program::connect::Session;
+use crate::program::formats::drains::Drains;
 use crate::program::tools::inspect::proxy;
 use crate::program::tools::inspect::senders::AllSenders;
 use crate::program::tools::settings::Settings;
@@ -36,9 +37,13 @@ pub async fn tell(session: &Arc<Session>, settings: &Settings, targets: &[Target
         {
             return;
         }
+        // Its next hints are shared out among all its Pods, drained ones too.
+        snapshot.installation.drains = Some(Drains::default());
+        snapshot.nodes.values_mut().for_each(|node| node.drain = None);
+        let Ok(undrained) = Foresight::new(&snapshot, settings, Whose::Either) else { continue };
         let senders = AllSenders::new(&snapshot);
         for service in &adopted {
-            for text in overload(&snapshot, service, &unbounded.writes, &senders)
+            for text in overload(&snapshot, service, &undrained.writes, &senders)
                 .into_iter()
                 .chain(diversions(&unbounded, service))
             {

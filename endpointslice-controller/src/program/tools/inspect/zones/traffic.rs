@@ -23,6 +23,8 @@ fn parse(path: &Path) -> anyhow::Result<BTreeMap<Key, f64>> {
     let mut text = String::new();
     decoded(&mut file).read_to_string(&mut text)?;
     ensure!(file.limit() > 0, "it is over the limit of {} MiB", MAX_BYTES >> 20);
+    // No name or number can hold these, so they can only be a spreadsheet's separators.
+    let text = text.replace([';', '\t'], ",");
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
