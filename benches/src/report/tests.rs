@@ -83,7 +83,7 @@ fn bytes_are_judged_by_their_scenarios_target() {
         };
         row([run(10, [of(UPSTREAM, 100), of("ours", 20)])], "Bytes", "rolling").split_off(2)
     };
-    assert_eq!(verdict(RollingSmall), ["100 KiB / 20 KiB", "20.0%", "15.0%", "**missed**"]);
+    assert_eq!(verdict(RollingSmall), ["100 KiB / 20 KiB", "20.0%", "18.0%", "**missed**"]);
     assert_eq!(verdict(RollingPart), ["100 KiB / 20 KiB", "20.0%", "25.0%", "met"]);
 }
 

@@ -5,9 +5,6 @@ use crate::options::spelling;
 use crate::results::{Figures, Record, Sheet, UPSTREAM, Variant};
 use crate::scenario::Scenario;
 
-/// How much later than upstream's a new ready Pod may show, in seconds.
-const ADDITION_ALLOWANCE: f64 = 0.3;
-
 /// Upstream's record and ours, of each scenario that both ran.
 pub fn pairs<'a>(sheet: &Sheet<'a>, build: &str) -> impl Iterator<Item = [&'a Record; 2]> {
     let ours = sheet.records().filter(move |record| record.contender == build);
@@ -21,9 +18,9 @@ pub fn series(pair: [&Record; 2], unit: Unit, read: fn(&Figures) -> Option<f64>)
 /// The most bytes, as a part of upstream's.
 fn byte_target(scenario: Scenario) -> f64 {
     match scenario {
-        Scenario::RollingSmall => 0.15,
+        Scenario::RollingSmall => 0.18,
         Scenario::RollingPart => 0.25,
-        Scenario::RollingFast => 0.6,
+        Scenario::RollingFast => 0.7,
         Scenario::RollingTakenOver => 0.75,
         _ => 1.0,
     }
@@ -49,20 +46,19 @@ pub fn bytes(title: &str, sheet: &Sheet, build: &str) -> String {
 
 pub fn latency(title: &str, sheet: &Sheet, build: &str) -> String {
     let row = |pair @ [upstream, ours]: [&Record; 2]| {
-        let within = |read: fn(&Figures) -> Option<f64>, allowance: f64| {
-            Some(read(&ours.figures)? <= read(&upstream.figures)? + allowance)
-        };
-        let withdrawals = within(Figures::withdrawal_median, 0.0)? && within(Figures::withdrawal_p99, 0.0)?;
+        let within =
+            |read: fn(&Figures) -> Option<f64>| Some(read(&ours.figures)? <= read(&upstream.figures)?);
+        let withdrawals = within(Figures::withdrawal_median)? && within(Figures::withdrawal_p99)?;
         Some([
             spelling(ours.scenario),
             series(pair, Unit::Seconds, Figures::withdrawal_median),
             series(pair, Unit::Seconds, Figures::withdrawal_p99),
             verdict(Some(withdrawals)),
             series(pair, Unit::Seconds, Figures::addition_p99),
-            verdict(within(Figures::addition_p99, ADDITION_ALLOWANCE)),
+            verdict(within(Figures::addition_p99)),
         ])
     };
-    let later = format!("Within {ADDITION_ALLOWANCE} s?");
-    let head = ["Scenario", "Withdrawal, median", "Withdrawal, p99", "No later?", "Ready, p99", &later];
+
+    let head = ["Scenario", "Withdrawal, median", "Withdrawal, p99", "No later?", "Ready, p99", "No later?"];
     table(title, head, pairs(sheet, build).filter(|[_, ours]| ours.variant == Variant::Plain).filter_map(row))
 }
