@@ -56,7 +56,8 @@ pub(super) struct Marks {
     pub(super) keeps_one: bool,
 }
 
-pub(crate) fn is_marked(slice: &Slice) -> bool {
+/// Whether a slice has the [annotation](ANNOTATION).
+pub fn is_marked(slice: &Slice) -> bool {
     slice.annotations.get(ANNOTATION).is_some()
 }
 

@@ -7,8 +7,8 @@ mod marks;
 mod plan;
 mod queue;
 
-pub use marks::ANNOTATION;
-pub(crate) use marks::{Mark, is_marked};
+pub(crate) use marks::Mark;
+pub use marks::{ANNOTATION, is_marked};
 pub use plan::MOST_SLICES_UNDER_A_BOUND;
 pub(crate) use plan::{Goal, Rank, patches, unmarking};
 pub use queue::{Halt, PatchOutcome};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use endpointslice_core::steering::{ANNOTATION, PatchOutcome};
+use endpointslice_core::steering::{PatchOutcome, is_marked};
 use endpointslice_core::{Name, Write};
 use tokio::sync::mpsc;
 
@@ -35,7 +35,7 @@ pub async fn run(api: Api, mut patches: mpsc::UnboundedReceiver<Write>, commands
 async fn send(api: &Api, patch: &Write, checked: &mut HashMap<Name, Instant>) -> Result<PatchOutcome, Error> {
     checked.retain(|_, at| at.elapsed() < FRESH);
     // To restore a slice needs no policy.
-    if patch.slice.annotations.get(ANNOTATION).is_some() && !checked.contains_key(&patch.slice.namespace) {
+    if is_marked(&patch.slice) && !checked.contains_key(&patch.slice.namespace) {
         if !steering::policy_acts(api, &patch.slice).await? {
             return Ok(PatchOutcome::NoPolicy);
         }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::{ArgAction, Args};
+use endpointslice_core::Write;
 use endpointslice_core::reconciler::Services;
-use endpointslice_core::steering::ANNOTATION;
-use endpointslice_core::{Slice, Write};
+use endpointslice_core::steering::is_marked;
 use tokio::time::sleep;
 
 use super::settings::Settings;
@@ -35,7 +35,7 @@ pub async fn run(settings: &Settings, arguments: &Unsteer) -> anyhow::Result<Exi
     let api = Api::new(session.clone());
     let mut settings = Settings { names_services: true, ..settings.clone() };
     (settings.reconciler.services, settings.reconciler.steers) = (Services::Annotated, false);
-    let is_marked = |slice: &Slice| slice.annotations.get(ANNOTATION).is_some();
+
     let restores =
         |write: &&Write| write.previous.as_ref().is_some_and(is_marked) && !is_marked(&write.slice);
     for _ in 0..ROUNDS {

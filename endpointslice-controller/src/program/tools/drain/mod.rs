@@ -77,10 +77,7 @@ pub fn foresee(
 
 pub async fn drain(settings: &Settings, arguments: &Drain) -> anyhow::Result<ExitCode> {
     let run = Run::new(settings, &arguments.common).await?;
-    // In an outage the entry must not wait for a list of all Pods.
-    let mut snapshot = live::read_nodes(&run.api).await?;
-    snapshot.installation = run.installation().await;
-    let place = find_place(&snapshot, &arguments.place)?;
+    let (place, installation) = run.find(&arguments.place).await?;
     if arguments.dry_run {
         let mut snapshot = run.read().await?;
         let foresight = foresee(&mut snapshot, settings, std::slice::from_ref(&place), arguments.force)?;
@@ -90,7 +87,7 @@ pub async fn drain(settings: &Settings, arguments: &Drain) -> anyhow::Result<Exi
     let until =
         arguments.length.map(|length| now.checked_add(length + Duration::from_secs(1))).transpose()?;
     let by = list::who_am_i(&run.api).await;
-    list::edit(&run.api, &run.namespace(&snapshot.installation)?, &place, false, |old| {
+    list::edit(&run.api, &run.namespace(&installation)?, &place, false, |old| {
         let old = old.unwrap_or(Entry { since: Some(now), by: by.clone(), ..Entry::default() });
         Some(Entry { force: old.force || arguments.force, until: until.or(old.until), ..old })
     })
@@ -101,11 +98,8 @@ pub async fn drain(settings: &Settings, arguments: &Drain) -> anyhow::Result<Exi
 
 pub async fn undrain(settings: &Settings, arguments: &Undrain) -> anyhow::Result<ExitCode> {
     let run = Run::new(settings, &arguments.common).await?;
-    let mut snapshot = live::read_nodes(&run.api).await?;
-    snapshot.installation = run.installation().await;
-    let place = find_place(&snapshot, &arguments.place)?;
-    list::edit(&run.api, &run.namespace(&snapshot.installation)?, &place, arguments.dry_run, |_| None)
-        .await?;
+    let (place, installation) = run.find(&arguments.place).await?;
+    list::edit(&run.api, &run.namespace(&installation)?, &place, arguments.dry_run, |_| None).await?;
     if arguments.dry_run {
         terminal::remark(
             "note",
@@ -144,6 +138,13 @@ impl<'a> Run<'a> {
             self.arguments.controller_namespace.as_deref(),
         )
         .await
+    }
+
+    /// It lists only the Nodes, since in an outage an edit of the list must not wait for all Pods.
+    async fn find(&self, argument: &str) -> anyhow::Result<(Place, Installation)> {
+        let mut snapshot = live::read_nodes(&self.api).await?;
+        snapshot.installation = self.installation().await;
+        Ok((find_place(&snapshot, argument)?, snapshot.installation))
     }
 
     fn namespace(&self, installation: &Installation) -> anyhow::Result<String> {
